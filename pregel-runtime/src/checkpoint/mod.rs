@@ -1,0 +1,7 @@
+//! Durable threads: what is stored, and the savers that store it.
+
+mod saver;
+mod savers;
+
+pub use saver::*;
+pub use savers::*;

@@ -1,0 +1,5 @@
+//! The savers that ship with the runtime.
+
+mod memory;
+
+pub use memory::MemorySaver;

@@ -1,0 +1,4 @@
+//! LangGraph's execution model for Rust, where a wiring mistake is a compile error.
+
+pub mod checkpoint;
+pub mod wiring;
