@@ -1,0 +1,3 @@
+//! The store backends that ship with the runtime. Each adds its constructor to `Store`.
+
+mod memory;
