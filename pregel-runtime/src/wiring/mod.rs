@@ -2,6 +2,8 @@
 
 mod message;
 mod table;
+mod verify;
 
 pub use message::Message;
 pub use table::*;
+pub use verify::{Finding, Rule, Site, room, verify};
