@@ -2,5 +2,7 @@
 
 pub mod cache;
 pub mod checkpoint;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod database;
 pub mod store;
 pub mod wiring;

@@ -1,11 +1,15 @@
 //! Where the results of cached nodes are kept.
 
 mod memory;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 
 use std::error::Error;
 use std::time::Duration;
 
 pub use memory::MemoryCache;
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteCache;
 
 /// The size that a cache stays under unless told otherwise: 64 MiB.
 pub const DEFAULT_MAX_BYTES: usize = 64 << 20;

@@ -2,6 +2,7 @@
 
 mod saver;
 mod savers;
+pub mod suite;
 
 pub use saver::*;
 pub use savers::*;

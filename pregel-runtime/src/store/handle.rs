@@ -93,7 +93,11 @@ impl Put {
 impl Store {
     /// A store on a backend of your own.
     pub fn new(backend: impl StoreBackend) -> Self {
-        Store { backend: Arc::new(backend), embed: None, fields: Arc::new([]), ttl: None, refresh_on_read: false }
+        Self::with_defaults(Arc::new(backend))
+    }
+
+    pub(super) fn with_defaults(backend: Arc<dyn StoreBackend>) -> Self {
+        Store { backend, embed: None, fields: Arc::new([]), ttl: None, refresh_on_read: false }
     }
 
     /// Turns on similarity search. `embed` gives one vector for each text. It is called for the `fields` of each item

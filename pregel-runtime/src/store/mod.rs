@@ -14,6 +14,7 @@ mod handle;
 mod key;
 mod namespaces;
 mod search;
+pub mod suite;
 
 #[cfg(feature = "tokio")]
 pub use asynchronous::AsyncStore;
