@@ -25,17 +25,17 @@ postgres_install() {
 }
 
 postgres_certificates() {
-    local new=(openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1)
-    "${new[@]}" -subj '/CN=Test root' -keyout "$postgres_dir/root.key" -out "$postgres_dir/root.crt"
-    "${new[@]}" -subj /CN=server -keyout "$postgres_dir/server.key" -out "$postgres_dir/server.crt" \
-        -CA "$postgres_dir/root.crt" -CAkey "$postgres_dir/root.key" \
-        -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1
+    local new=(openssl req -x509 -batch -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1)
+    "${new[@]}" -subj '/CN=Test root' -keyout "$postgres_dir/root.key" -out "$postgres_dir/root.crt" &&
+        "${new[@]}" -subj /CN=server -keyout "$postgres_dir/server.key" -out "$postgres_dir/server.crt" \
+            -CA "$postgres_dir/root.crt" -CAkey "$postgres_dir/root.key" \
+            -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1
 }
 
 postgres_start() {
     postgres_install
     postgres_dir=$(mktemp -d)
-    postgres_certificates
+    postgres_certificates 2>"$postgres_dir/log" || { cat "$postgres_dir/log" >&2; return 1; }
     local password port
     password=$(openssl rand -hex 16)
     echo "$password" >"$postgres_dir/password"

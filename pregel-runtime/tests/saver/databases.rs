@@ -108,10 +108,16 @@ pub fn a_claim_lasts_while_its_process_lives_and_lapses_when_killed(location: &s
     let (saver, mut peer) = (open(location), Peer::start(location));
     assert_eq!([peer.ask("claim t"), peer.ask("commit t")], ["Ok(())"; 2]);
     let start = Instant::now();
-    while start.elapsed() < LONG {
-        assert!(matches!(saver.claim("t", false), Err(SaverError::Busy)));
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    // Rivals who ask without pause must not crowd out the renewals.
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                while start.elapsed() < LONG {
+                    assert!(matches!(saver.claim("t", true), Err(SaverError::Busy)));
+                }
+            });
+        }
+    });
     drop(peer);
     std::thread::sleep(Duration::from_secs(5));
     let listed = |status| saver.threads(&ThreadFilter::new().status(status)).unwrap().len();
@@ -149,8 +155,15 @@ pub fn one_of_several_processes_wins_each_thread(location: &str, rounds: usize) 
     }
 }
 
-pub fn dropping_the_saver_gives_up_its_claims(location: &str) {
-    open(location).claim("t", true).unwrap();
+pub fn abandoning_or_dropping_frees_a_thread_at_once(location: &str) {
+    let saver = open(location);
+    let mut claim = saver.claim("t", true).unwrap();
+    for _ in 0..20 {
+        saver.abandon("t", claim.token);
+        claim = saver.claim("t", false).unwrap();
+        assert_eq!(claim.previous, Some(ThreadStatus::Crashed));
+    }
+    drop(saver);
     assert_eq!(open(location).claim("t", false).unwrap().previous, Some(ThreadStatus::Crashed));
 }
 

@@ -44,7 +44,7 @@ impl Saver for NeverRemoves {
 }
 
 #[test]
-#[should_panic(expected = "assertion `left == right` failed")]
+#[should_panic(expected = "removes and adds its records")]
 fn the_suite_fails_a_saver_that_breaks_a_rule() {
     suite::run(&NeverRemoves(MemorySaver::new()));
 }

@@ -109,8 +109,8 @@ fn a_frozen_owner_goes_on_unless_its_thread_was_taken() {
 
 #[test]
 #[ignore = "needs a server: run .ci/postgres"]
-fn dropping_the_saver_gives_up_its_claims() {
-    databases::dropping_the_saver_gives_up_its_claims(&Schema::new().url);
+fn abandoning_or_dropping_frees_a_thread_at_once() {
+    databases::abandoning_or_dropping_frees_a_thread_at_once(&Schema::new().url);
 }
 
 #[test]
@@ -233,8 +233,9 @@ fn tls_is_used_as_sslmode_says() {
         let name = format!("{}{mode}", schema.name);
         let url = with(&schema.url, &format!("sslmode={mode}&sslrootcert={root}&application_name={name}"));
         let _saver = PostgresSaver::connect(url).unwrap();
-        let ask =
-            format!("SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = '{name}'");
+        let ask = format!(
+            "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = '{name}'"
+        );
         assert_eq!(schema.psql(&ask), encrypted, "{mode}");
     }
 }

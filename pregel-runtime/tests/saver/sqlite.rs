@@ -73,8 +73,8 @@ fn many_processes_can_open_a_fresh_file_at_once() {
 }
 
 #[test]
-fn dropping_the_saver_gives_up_its_claims() {
-    databases::dropping_the_saver_gives_up_its_claims(&fresh().1);
+fn abandoning_or_dropping_frees_a_thread_at_once() {
+    databases::abandoning_or_dropping_frees_a_thread_at_once(&fresh().1);
 }
 
 #[test]

@@ -1,8 +1,7 @@
 //! Keeps a database saver's claims alive. A claim is a lease, which lapses unless one background thread renews it.
 
 use std::collections::HashMap;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -28,52 +27,64 @@ pub(super) trait LeaseTable: Send + 'static {
 
 /// The claims of one saver. Dropping it forfeits those that are left and joins the renewer.
 pub(super) struct Leases {
-    held: Arc<Held>,
-    /// Takes abandoned claims to the renewer, which stops when this is dropped.
-    abandoned: Option<Sender<(u64, String)>>,
+    shared: Arc<Shared>,
     renewer: Option<JoinHandle<()>>,
 }
 
 #[derive(Default)]
-struct Held(Mutex<Claims>);
+struct Shared {
+    state: Mutex<State>,
+    /// Signalled when `abandoned` or `stopping` changes.
+    changed: Condvar,
+}
 
-impl Held {
-    fn lock(&self) -> MutexGuard<'_, Claims> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+#[derive(Default)]
+struct State {
+    held: Claims,
+    /// A claim stays here until the renewer has tried to forfeit it.
+    abandoned: Claims,
+    stopping: bool,
 }
 
 impl Leases {
     pub fn start(table: impl LeaseTable) -> Result<Self, SaverError> {
-        let (held, (sender, receiver)) = (Arc::<Held>::default(), channel());
+        let shared = Arc::<Shared>::default();
         let renewer = std::thread::Builder::new().name("pregel-leases".into()).spawn({
-            let held = held.clone();
-            move || keep_alive(&table, &held, &receiver)
+            let shared = shared.clone();
+            move || shared.keep_alive(&table)
         });
-        Ok(Leases { held, abandoned: Some(sender), renewer: Some(renewer.map_err(SaverError::backend)?) })
+        Ok(Leases { shared, renewer: Some(renewer.map_err(SaverError::backend)?) })
     }
 
     pub fn hold(&self, thread: &str, token: u64) {
-        self.held.lock().insert(token, thread.to_owned());
+        self.shared.lock().held.insert(token, thread.to_owned());
     }
 
     /// Forgets a claim that the database has ended.
     pub fn ended(&self, token: u64) {
-        self.held.lock().remove(&token);
+        self.shared.lock().held.remove(&token);
     }
 
     pub fn abandon(&self, thread: &str, token: u64) {
-        self.ended(token);
-        if let Some(abandoned) = &self.abandoned {
-            // Without a renewer, the lease lapses by itself.
-            let _ = abandoned.send((token, thread.to_owned()));
-        }
+        self.shared.change(|state| {
+            state.held.remove(&token);
+            state.abandoned.insert(token, thread.to_owned());
+        });
+    }
+
+    /// Waits until the database knows of a claim on `thread` that was just abandoned, so that a caller who tries again
+    /// at once does not find it busy.
+    pub fn settle(&self, thread: &str) {
+        drop(self.shared.wait(LEASE, |state| state.abandoned.values().all(|id| id != thread)));
     }
 }
 
 impl Drop for Leases {
     fn drop(&mut self) {
-        self.abandoned = None;
+        self.shared.change(|state| {
+            state.abandoned.extend(state.held.drain());
+            state.stopping = true;
+        });
         if let Some(renewer) = self.renewer.take() {
             // A panic there has been printed already.
             let _ = renewer.join();
@@ -81,28 +92,45 @@ impl Drop for Leases {
     }
 }
 
-fn keep_alive(table: &impl LeaseTable, held: &Held, abandoned: &Receiver<(u64, String)>) {
-    let forfeit = |claims: Claims| {
-        if !claims.is_empty()
-            && let Err(error) = table.forfeit(claims)
-        {
-            tracing::warn!(%error, "could not give up claims, which will lapse instead");
-        }
-    };
-    let mut due = Instant::now() + RENEW_EVERY;
-    loop {
-        match abandoned.recv_timeout(due.saturating_duration_since(Instant::now())) {
-            Ok(claim) => forfeit(abandoned.try_iter().chain([claim]).collect()),
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => return forfeit(std::mem::take(&mut held.lock())),
-        }
-        if due <= Instant::now() {
-            due = Instant::now() + RENEW_EVERY;
-            let claims = held.lock().clone();
-            if !claims.is_empty()
-                && let Err(error) = table.renew(claims)
-            {
-                tracing::warn!(%error, "could not renew claims");
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.lock());
+        self.changed.notify_all();
+    }
+
+    fn wait(&self, at_most: Duration, until: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
+        let woken = self.changed.wait_timeout_while(self.lock(), at_most, |state| !until(state));
+        woken.unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    fn keep_alive(&self, table: &impl LeaseTable) {
+        let mut due = Instant::now() + RENEW_EVERY;
+        loop {
+            let pause = due.saturating_duration_since(Instant::now());
+            let state = self.wait(pause, |state| state.stopping || !state.abandoned.is_empty());
+            let (abandoned, stopping) = (state.abandoned.clone(), state.stopping);
+            drop(state);
+            if !abandoned.is_empty() {
+                if let Err(error) = table.forfeit(abandoned.clone()) {
+                    tracing::warn!(%error, "could not give up claims, which will lapse instead");
+                }
+                self.change(|state| state.abandoned.retain(|token, _| !abandoned.contains_key(token)));
+            }
+            if stopping {
+                return;
+            }
+            if due <= Instant::now() {
+                due = Instant::now() + RENEW_EVERY;
+                let held = self.lock().held.clone();
+                if !held.is_empty()
+                    && let Err(error) = table.renew(held)
+                {
+                    tracing::warn!(%error, "could not renew claims");
+                }
             }
         }
     }

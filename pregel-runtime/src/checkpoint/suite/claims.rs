@@ -75,7 +75,7 @@ pub(super) fn a_commit_needs_the_token_and_the_head(subject: &Subject<'_>) -> Re
     assert_eq!(owner.log()?, [record(1, "")], "a refused call changes no record");
     assert_eq!(subject.saver.thread(&owner.id)?, before, "a refused call does not change the thread");
     owner.commit(everything)?;
-    assert_eq!(owner.log()?, [record(2, "")], "the claim outlasts refused calls");
+    assert_eq!(owner.log()?, [record(2, "")], "after refused calls, the right commit removes and adds its records");
     Ok(())
 }
 

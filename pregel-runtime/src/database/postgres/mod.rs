@@ -17,6 +17,13 @@ pub use options::PostgresOptions;
 /// Serializes the creation of tables. "PREGEL" in ASCII.
 const SCHEMA_LOCK: i64 = 0x5052_4547_454C;
 
+/// Our statements re-read a row after waiting for its lock, which stricter isolation forbids.
+///
+/// Each is meant to walk an index. Left to itself, the planner scans a table that is still small, and a prepared
+/// statement keeps that plan while the table grows.
+const SESSION: &str = "SET default_transaction_isolation = 'read committed';
+                       SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off";
+
 /// The parameters of a statement. They are owned, because it runs on another thread.
 pub(crate) type Params = Vec<Box<dyn ToSql + Send + Sync>>;
 
@@ -41,28 +48,39 @@ impl Database {
     /// Connects, and creates the schema's tables if they are missing.
     pub fn connect(options: &PostgresOptions, schema: Schema) -> Result<Self, Error> {
         let database = Self::new(options, options.pool_size, options.timeout, Arc::new(Runtime::start()?))?;
-        let (pool, timeout) = (database.pool.clone(), database.timeout);
-        database.runtime.wait(async move {
-            let work = async { install(&mut pool.get().await.map_err(explain_pool)?, schema).await };
-            tokio::time::timeout(timeout, work).await.map_err(|_| timed_out(timeout, None))?
-        })?;
+        database.first_contact(options.timeout, move |client| install(client, schema))?;
         Ok(database)
     }
 
     /// One more connection to the same server, for statements that must not queue behind the others.
     pub fn side_connection(&self, options: &PostgresOptions, timeout: Duration) -> Result<Self, Error> {
-        Self::new(options, 1, timeout, self.runtime.clone())
+        let side = Self::new(options, 1, timeout, self.runtime.clone())?;
+        // Opened now, because later the server may have no connection to spare.
+        side.first_contact(options.timeout, |_| async { Ok(()) })?;
+        Ok(side)
+    }
+
+    /// Opens a connection for `work`. A failure is not retried: at the start, it is most likely a wrong setting.
+    fn first_contact<F: Future<Output = Result<(), Error>> + Send>(
+        &self,
+        timeout: Duration,
+        work: impl FnOnce(Object) -> F + Send + 'static,
+    ) -> Result<(), Error> {
+        let pool = self.pool.clone();
+        self.runtime.wait(async move {
+            let contact = async move {
+                let client = pool.get().await.map_err(explain_pool)?;
+                work(client).await
+            };
+            tokio::time::timeout(timeout, contact).await.map_err(|_| timed_out(timeout, None))?
+        })
     }
 
     fn new(options: &PostgresOptions, size: usize, timeout: Duration, runtime: Arc<Runtime>) -> Result<Self, Error> {
         let (config, tls) = options.resolve()?;
         // The server gives up when we do, so that a statement reported as failed does not wait on and take effect later.
-        // Our statements count on re-reading a row after waiting for its lock, which stricter isolation forbids.
-        let settings: Arc<str> = format!(
-            "SET statement_timeout = {}; SET default_transaction_isolation = 'read committed'",
-            timeout.as_millis().clamp(1, i32::MAX as u128)
-        )
-        .into();
+        let timeout_ms = timeout.as_millis().clamp(1, i32::MAX as u128);
+        let settings: Arc<str> = format!("SET statement_timeout = {timeout_ms}; {SESSION}").into();
         let configure = Hook::async_fn(move |client: &mut deadpool_postgres::ClientWrapper, _| {
             let settings = settings.clone();
             Box::pin(async move { client.batch_execute(&settings).await.map_err(HookError::Backend) })
@@ -142,7 +160,7 @@ fn is_connection_failure(error: &tokio_postgres::Error) -> bool {
     }
 }
 
-async fn install(client: &mut Object, schema: Schema) -> Result<(), Error> {
+async fn install(mut client: Object, schema: Schema) -> Result<(), Error> {
     let transaction = client.transaction().await.map_err(explain)?;
     transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&SCHEMA_LOCK]).await.map_err(explain)?;
     // `IF NOT EXISTS` would need the right to create tables even when they exist.

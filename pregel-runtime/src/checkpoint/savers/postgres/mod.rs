@@ -64,6 +64,7 @@ impl PostgresSaver {
 
 impl Saver for PostgresSaver {
     fn claim(&self, thread: &str, create: bool) -> Result<Claim, SaverError> {
+        self.leases.settle(thread);
         let (token, sql) = (unique(), if create { sql::CLAIM_OR_CREATE } else { sql::CLAIM });
         let reply = self.database.query(sql, params![bytes(thread), token.cast_signed(), LEASE.as_secs_f64()])?;
         let Some(row) = reply.rows.first() else {
@@ -116,6 +117,7 @@ impl Saver for PostgresSaver {
     }
 
     fn thread(&self, thread: &str) -> Result<Option<ThreadInfo>, SaverError> {
+        self.leases.settle(thread);
         self.database.query(sql::THREAD, params![bytes(thread)])?.rows.first().map(thread_info).transpose()
     }
 

@@ -15,9 +15,15 @@ macro_rules! take {
 
 pub const CLAIM: &str = concat!("UPDATE pregel_threads t ", take!());
 
+/// `ON CONFLICT` locks the row even to refuse, and a stream of such locks would make renewals skip it. So a thread that
+/// is plainly busy is refused before that.
 pub const CLAIM_OR_CREATE: &str = concat!(
     "INSERT INTO pregel_threads AS t (id, digest, status, token, lease_until)
-     VALUES ($1, sha256($1), 'running', $2, clock_timestamp() + make_interval(secs => $3))
+     SELECT $1::bytea, sha256($1), 'running', $2::bigint, clock_timestamp() + make_interval(secs => $3)
+     WHERE NOT EXISTS (
+         SELECT FROM pregel_threads
+         WHERE digest = sha256($1) AND status = 'running' AND lease_until > clock_timestamp() AND token <> $2
+     )
      ON CONFLICT (digest) DO UPDATE ",
     take!()
 );
@@ -79,20 +85,11 @@ pub const RENEW: &str = update_claimed!("lease_until = clock_timestamp() + make_
 pub const FORFEIT: &str = update_claimed!("status = 'crashed', token = NULL");
 
 macro_rules! threads {
-    ($($rest:literal),*) => {
+    ($rest:literal) => {
         concat!(
             "SELECT id, status, lease_until <= clock_timestamp() AS lapsed, metadata::text, created_at, updated_at
              FROM pregel_threads WHERE ",
-            $($rest),*
-        )
-    };
-}
-
-macro_rules! threads_from {
-    ($status:literal) => {
-        threads!(
-            $status,
-            " AND substr(id, 1, 1024) >= substr($2::bytea, 1, 1024) AND id >= $2 ORDER BY substr(id, 1, 1024), id LIMIT $3"
+            $rest
         )
     };
 }
@@ -100,7 +97,18 @@ macro_rules! threads_from {
 pub const THREAD: &str = threads!("digest = sha256($1)");
 
 pub fn threads(by_status: bool) -> &'static str {
-    if by_status { threads_from!("status = $1") } else { threads_from!("$1::text IS NULL") }
+    if by_status {
+        // With `status = $1`, the index of all ids would give the right order too, and the planner may pick it.
+        threads!(
+            "(status, substr(id, 1, 1024)) >= ($1::text, substr($2::bytea, 1, 1024)) AND status <= $1 AND id >= $2
+             ORDER BY status, substr(id, 1, 1024), id LIMIT $3"
+        )
+    } else {
+        threads!(
+            "$1::text IS NULL AND substr(id, 1, 1024) >= substr($2::bytea, 1, 1024) AND id >= $2
+             ORDER BY substr(id, 1, 1024), id LIMIT $3"
+        )
+    }
 }
 
 macro_rules! records {

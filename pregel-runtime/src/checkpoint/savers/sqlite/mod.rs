@@ -48,6 +48,7 @@ impl SqliteSaver {
 
 impl Saver for SqliteSaver {
     fn claim(&self, thread: &str, create: bool) -> Result<Claim, SaverError> {
+        self.leases.settle(thread);
         let (id, token) = (thread.as_bytes().to_vec(), unique());
         let claim = self.database.write(move |connection| writes::claim(connection, &id, token, create))??;
         self.leases.hold(thread, token);
@@ -73,6 +74,7 @@ impl Saver for SqliteSaver {
     }
 
     fn thread(&self, thread: &str) -> Result<Option<ThreadInfo>, SaverError> {
+        self.leases.settle(thread);
         let first = self.database.read(|connection| reads::threads(connection, None, thread.as_bytes(), 1))??;
         Ok(first.into_iter().find(|info| info.id == thread))
     }
