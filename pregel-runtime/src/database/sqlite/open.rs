@@ -25,6 +25,7 @@ fn wait_for_lock(attempts: i32) -> bool {
 
 fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
     let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    #[allow(unused_mut, reason = "only the newer of the accepted rusqlite releases need it")]
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.busy_handler(Some(wait_for_lock))?;
     // Otherwise a statement is compiled anew whenever a value that could change its plan is bound.
