@@ -1,8 +1,98 @@
 //! LangGraph's execution model for Rust, where a wiring mistake is a compile error.
+//!
+//! Nodes are plain functions that read and write typed channels. A run goes in supersteps: every triggered node runs
+//! on the same state, and their writes are applied together, in a fixed order.
+//!
+//! ```
+//! use pregel_runtime::prelude::*;
+//!
+//! #[node(subscribe = "a", write = "b")]
+//! fn double(a: &str) -> String {
+//!     a.repeat(2)
+//! }
+//!
+//! graph! {
+//!     /// Doubles a string.
+//!     pub Doubler {
+//!         channels {
+//!             #[input] a: String,
+//!             #[output] b: String,
+//!         }
+//!         nodes { double }
+//!     }
+//! }
+//!
+//! let output = Doubler::new().invoke(DoublerInput { a: "foo".into() })?.finished()?;
+//! assert_eq!(output.b, "foofoo");
+//! # Ok::<(), pregel_runtime::Error>(())
+//! ```
+//!
+//! [`Graph`] has every option and call. The manual is in the repository's `docs` folder.
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `tokio` | async nodes, `invoke_async` and `stream_async` |
+//! | `sqlite` | `SqliteSaver`, and a store and a cache in SQLite |
+//! | `postgres` | `PostgresSaver`, and a store in PostgreSQL |
+
+// Each layer imports only from those below it. The glue is what `graph!` generates calls to, and joins them all.
+mod graph;
+
+mod driver;
+mod stream;
+
+mod task;
+
+mod event;
 
 pub mod cache;
 pub mod checkpoint;
+mod engine;
+pub mod store;
+
+mod channel;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod database;
-pub mod store;
+mod error;
+mod sched;
 pub mod wiring;
+
+mod glue;
+
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::glue::*;
+}
+
+pub use channel::{Change, Overwrite, Reduce};
+pub use engine::view::{AnyNode, AnyState, AnyUpdate, AnyValue, Interrupt, Shape, Untyped};
+pub use engine::{CheckpointId, InterruptId, InvalidId, Namespace, TaskId};
+pub use error::{At, BoxError, Error};
+pub use event::{Emitted, Part, Snapshot, StreamMode, TaskEnd, TaskFinish, TaskSnapshot, TaskStart};
+pub use graph::{Command, Graph, GraphOutput, History, HistoryIter, Start, StateUpdate};
+pub use pregel_macros::{graph, node, router};
+#[cfg(feature = "tokio")]
+pub use stream::AsyncStream;
+pub use stream::{Stream, Transcript, V1};
+pub use task::{AsyncCtx, Ctx, Fatal, Interrupted, Limits, Retry, RunControl, TaskContext};
+
+/// What most programs use. It shadows no name of the standard library.
+pub mod prelude {
+    #[cfg(feature = "postgres")]
+    pub use crate::checkpoint::PostgresSaver;
+    #[cfg(feature = "sqlite")]
+    pub use crate::checkpoint::SqliteSaver;
+    pub use crate::checkpoint::{Durability, MemorySaver, ThreadFilter, ThreadStatus};
+    pub use crate::store::Store;
+    pub use crate::{
+        AsyncCtx, BoxError, Change, Command, Ctx, Fatal, History, Interrupted, Overwrite, Part, Retry, RunControl,
+        StateUpdate, StreamMode,
+    };
+    pub use pregel_macros::{graph, node, router};
+}
+
+/// Locks a mutex. None of ours is held while a user's code runs, so a poisoned one still holds sound data.
+#[inline]
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

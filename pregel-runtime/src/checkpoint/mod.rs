@@ -1,8 +1,24 @@
 //! Durable threads: what is stored, and the savers that store it.
 
+mod journal;
+mod load;
+mod names;
+mod reader;
+pub(crate) mod record;
+mod recorder;
+mod rewrite;
 mod saver;
 mod savers;
 pub mod suite;
 
 pub use saver::*;
 pub use savers::*;
+
+pub use journal::Durability;
+pub(crate) use journal::Journal;
+pub(crate) use load::{Loaded, Loader, Notes};
+pub(crate) use names::{Resolver, Writer, task_key};
+pub(crate) use reader::Reader;
+pub use record::Source;
+pub(crate) use recorder::Recorder;
+pub(crate) use rewrite::{branch, copy, prune};

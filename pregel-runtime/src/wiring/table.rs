@@ -7,6 +7,8 @@ pub type NodeId = usize;
 
 /// The node that takes the input and the entry edges. It runs only in a graph with `edges`.
 pub const START: NodeId = 0;
+/// Its name.
+pub const START_NAME: &str = "__start__";
 
 /// Everything that is known about a graph before it runs.
 #[derive(Clone, Copy, Debug)]
@@ -243,6 +245,25 @@ pub enum Hazard {
     WriteConflict,
     /// `goto_and_edges`: the node has both a goto and plain edges, which add up.
     GotoAndEdges,
+}
+
+impl Wiring<'_> {
+    /// Whether any of its functions is `async`, in a subgraph too.
+    pub fn is_async(&self) -> bool {
+        let is_async =
+            |node: &Node<'_>| node.routers.iter().chain(node.handler).chain([&node.body]).any(|body| body.is_async);
+        self.nodes.iter().any(is_async)
+    }
+}
+
+impl Subgraph<'_> {
+    /// The parent's channel that this channel of the child is shared with.
+    pub fn shared(&self, parent: &Wiring<'_>, channel: ChannelId) -> Option<ChannelId> {
+        let inner = &self.wiring.channels[channel];
+        let mapped = self.map.iter().find(|(name, _)| *name == inner.name).map(|(_, outer)| *outer);
+        let outer = mapped.or_else(|| parent.channels.iter().position(|outer| outer.name == inner.name));
+        outer.filter(|_| inner.input != Presence::No || inner.output != Presence::No)
+    }
 }
 
 impl Kind<'_> {

@@ -1,0 +1,142 @@
+//! For each channel: the impl through which nodes find it, its row in the wiring table, and its operations.
+
+use std::collections::HashMap;
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+
+use super::model::{Channel, Common, Graph, Kind, Presence, Reducer};
+use crate::support::{at, glue, hash, located, runtime, text};
+
+/// One constant for each distinct type, so that a type that cannot be a channel's is one error.
+#[derive(Default)]
+struct Codecs {
+    known: HashMap<(String, bool), Ident>,
+    constants: TokenStream,
+}
+
+impl Codecs {
+    fn of(&mut self, ty: &TokenStream, is_stored: bool) -> TokenStream {
+        let (glue, next) = (glue(), format_ident!("__CODEC{}", self.known.len()));
+        let name = self.known.entry((ty.to_string(), is_stored)).or_insert_with(|| {
+            let probe = quote!(#glue::Probe::<#ty>);
+            let codec =
+                if is_stored { quote!(stored::<#ty>()) } else { quote!(untracked::<#ty>(#probe::SHOW, #probe::PARSE)) };
+            self.constants
+                .extend(quote!(const #next: #glue::Codec = #glue::Codec::#codec.probed(#probe::DEBUG, #probe::EQUAL);));
+            next
+        });
+        quote!(&#name)
+    }
+}
+
+/// The `&[..]` of a channel's or payload's migrations.
+pub fn migrations(common: &Common, result: &TokenStream) -> TokenStream {
+    let (glue, last) = (glue(), common.migrations.len().saturating_sub(1));
+    let steps = common.migrations.iter().enumerate().map(|(step, function)| {
+        let result = if step == last { result.clone() } else { quote!(_) };
+        quote_spanned!(at(function.span())=> |__bytes| #glue::migrate::<_, #result>(__bytes, #function))
+    });
+    quote!(&[#(#steps),*])
+}
+
+/// The fields that both kinds of row take from [`Common`].
+pub fn row(name: &Ident, common: &Common) -> TokenStream {
+    let (runtime, key, name, allow) = (runtime(), common.key(name), text(name), &common.allow);
+    quote!(name: #name, key: #key, allow: &[#(#runtime::wiring::Hazard::#allow),*])
+}
+
+fn declared(graph: &Graph, channel: &Channel) -> TokenStream {
+    let wiring = runtime().into_iter().chain(quote!(::wiring)).collect::<TokenStream>();
+    let kind = match &channel.kind {
+        Kind::LastValue => quote!(LastValue),
+        Kind::AnyValue => quote!(AnyValue),
+        Kind::Ephemeral => quote!(Ephemeral),
+        Kind::Untracked => quote!(Untracked),
+        Kind::Topic { accumulate } => quote!(Topic { accumulate: #accumulate }),
+        Kind::Reducer(_) => quote!(Reducer),
+        Kind::Barrier(names) => quote!(Barrier(#wiring::Names::Fixed(&[#(#names),*]))),
+        Kind::BarrierOf(holder) => {
+            let holder = graph.channel_id(holder).unwrap_or_default();
+            quote!(Barrier(#wiring::Names::From(#holder)))
+        }
+    };
+    let [input, output] = [channel.input, channel.output].map(|presence| match presence {
+        Presence::No => quote!(#wiring::Presence::No),
+        Presence::Optional => quote!(#wiring::Presence::Optional),
+        Presence::Required => quote!(#wiring::Presence::Required),
+    });
+    let (row, has_default, resets) = (row(&channel.name, &channel.common), channel.default.is_some(), channel.resets);
+    quote!(#wiring::Channel { #row, kind: #wiring::Kind::#kind, input: #input, output: #output, has_default: #has_default, resets: #resets })
+}
+
+fn operations(graph: &Graph, channel: &Channel, codecs: &mut Codecs) -> TokenStream {
+    let (glue, ty, write, span) = (glue(), &channel.ty, channel.write(), at(channel.ty.span()));
+    if channel.is_barrier() {
+        let holder = if let Kind::BarrierOf(holder) = &channel.kind { graph.channel_id(holder) } else { None };
+        let names = holder
+            .map_or_else(|| quote!(::std::vec::Vec<::std::string::String>), |holder| graph.channels[holder].value());
+        return quote!(#glue::Ops::barrier::<#ty, #names>());
+    }
+    let value = codecs.of(&channel.value(), !matches!(channel.kind, Kind::Untracked));
+    let mut ops = match &channel.kind {
+        Kind::Topic { accumulate } => quote!(#glue::Ops::topic::<#ty>(#value, #accumulate)),
+        Kind::Reducer(Reducer::BuiltIn(reducer)) => quote!(#glue::Ops::#reducer::<#ty>(#value)),
+        Kind::Reducer(Reducer::Own) => {
+            let write = codecs.of(&write, true);
+            quote!(#glue::Ops::own::<#ty>(#value, #write))
+        }
+        Kind::Reducer(Reducer::Function { function, replay, .. }) => {
+            let reduce = located(function.span(), quote!(#glue::reduce));
+            let (codec, replayed) = (codecs.of(&write, true), replay.then(|| quote!(.replayed())));
+            quote!(#glue::Ops::folding(#value, #codec, |__value, __write| #reduce::<#ty, #write, _>(__value, __write, #function)) #replayed)
+        }
+        _ => quote!(#glue::Ops::replacing(#value)),
+    };
+    match (&channel.default, &channel.kind) {
+        (Some(default), _) => ops.extend(quote!(.starting(|__cell| #glue::start::<#ty>(__cell, #default)))),
+        (None, Kind::Reducer(Reducer::Own | Reducer::Function { .. })) => {
+            ops.extend(quote_spanned!(span=> .starting(|__cell| #glue::start::<#ty>(__cell, <#ty as ::core::default::Default>::default()))));
+        }
+        _ => {}
+    }
+    if !channel.common.migrations.is_empty() {
+        let migrations = migrations(&channel.common, &channel.value());
+        ops.extend(quote!(.migrating(#migrations)));
+    }
+    ops
+}
+
+pub fn generate(graph: &Graph) -> TokenStream {
+    let (runtime, glue, state, mut codecs) = (runtime(), glue(), graph.named("State"), Codecs::default());
+    let impls = graph.channels.iter().enumerate().map(|(id, channel)| {
+        let (hash, name, value, write) = (hash(&channel.name), &channel.name, channel.value(), channel.write());
+        let kind = if matches!(channel.kind, Kind::Reducer(_)) { quote!(Folds) } else { quote!(Sets) };
+        let is_port = channel.input != Presence::No || channel.output != Presence::No;
+        let port = is_port.then(|| quote!(impl<__C> #glue::Port<#id, #value, __C> for #state {}));
+        quote! {
+            impl #glue::Channel<#hash> for __Graph {
+                type Value = #value;
+                type Write = #write;
+                type Kind = #glue::#kind;
+                type Name = __channels::#name;
+                const INDEX: usize = #id;
+            }
+            #port
+        }
+    });
+    let (names, rows) = (
+        graph.channels.iter().map(|channel| &channel.name),
+        graph.channels.iter().map(|channel| declared(graph, channel)),
+    );
+    let operations: Vec<_> = graph.channels.iter().map(|channel| operations(graph, channel, &mut codecs)).collect();
+    let codecs = codecs.constants;
+    quote! {
+        mod __channels { #(pub enum #names {})* }
+        #(#impls)*
+        #codecs
+        const __CHANNELS: &[#runtime::wiring::Channel<'static>] = &[#(#rows),*];
+        const __OPS: &[#glue::Ops] = &[#(#operations),*];
+    }
+}

@@ -1,0 +1,61 @@
+//! Small things that every macro needs.
+
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::quote;
+use syn::ext::IdentExt;
+
+/// The path of the runtime crate.
+pub fn runtime() -> TokenStream {
+    quote!(::pregel_runtime)
+}
+
+/// The path of the module that generated code calls.
+pub fn glue() -> TokenStream {
+    let runtime = runtime();
+    quote!(#runtime::__private)
+}
+
+/// Points an error at the user's token, while names still resolve where the macro was called.
+pub fn at(span: Span) -> Span {
+    Span::call_site().located_at(span)
+}
+
+/// Moves every token to `span`, so that an error in any of them points there.
+pub fn located(span: Span, tokens: TokenStream) -> TokenStream {
+    let moved = tokens.into_iter().map(|mut token| {
+        if let proc_macro2::TokenTree::Group(group) = &token {
+            token = proc_macro2::Group::new(group.delimiter(), located(span, group.stream())).into();
+        }
+        token.set_span(token.span().located_at(span));
+        token
+    });
+    moved.collect()
+}
+
+/// A name without its `r#`.
+pub fn text(name: &Ident) -> String {
+    name.unraw().to_string()
+}
+
+/// What stands for a name in a trait's parameter: its 64-bit FNV-1a hash.
+pub fn hash(name: &Ident) -> Literal {
+    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    Literal::u64_unsuffixed(text(name).bytes().fold(0xcbf2_9ce4_8422_2325, step))
+}
+
+/// A name that is usable as an identifier, even if it is a keyword.
+pub fn identifier(name: &str, span: Span) -> Ident {
+    match syn::parse_str::<Ident>(name) {
+        Ok(_) => Ident::new(name, span),
+        Err(_) if matches!(name, "self" | "Self" | "super" | "crate" | "_") => Ident::new(&format!("{name}_"), span),
+        Err(_) => Ident::new_raw(name, span),
+    }
+}
+
+/// The lints that generated code switches off for itself.
+pub fn quiet() -> TokenStream {
+    quote! {
+        #[allow(dead_code, unused_imports, unused_qualifications, unused_variables, unreachable_pub, unreachable_code)]
+        #[allow(non_camel_case_types, private_bounds, private_interfaces, clippy::all, clippy::pedantic, clippy::nursery)]
+    }
+}

@@ -1,0 +1,276 @@
+//! A claimed thread: records wait here, from every level of a run, and go to the saver in groups.
+
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::task::{Poll, Waker};
+
+use super::record::{Note, seal};
+use super::{Commit, MAX_SEQ, Metadata, Query, Record, RecordKind, Saver, SaverError, ThreadStatus};
+use crate::engine::{CheckpointId, nonce};
+use crate::error::{Error, contain};
+use crate::lock;
+
+/// When a run's checkpoints reach the saver.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Durability {
+    /// Each step is stored before the next starts. After a crash, only the tasks in flight run again.
+    #[default]
+    Sync,
+    /// Steps are stored in groups while the run goes on. After a crash, up to 64 of them run again.
+    Async,
+    /// One checkpoint is stored when the call stops. After a crash, the whole call runs again.
+    Exit,
+}
+
+/// How many checkpoints `async` durability may be ahead of the saver.
+const MAX_LAG: u64 = 64;
+
+pub(crate) struct Journal {
+    saver: Arc<dyn Saver>,
+    pub(crate) thread: Arc<str>,
+    pub(crate) durability: Durability,
+    token: u64,
+    /// The head when the thread was claimed.
+    first: u64,
+    previous: Option<ThreadStatus>,
+    nonce: u64,
+    reserved: AtomicU64,
+    queue: Mutex<Queue>,
+    /// The saver's head, or nothing once the claim is released. It is held for the length of a commit.
+    head: Mutex<Option<u64>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    next: Commit,
+    pushed: Count,
+    stored: Count,
+    /// Whether a background flush is under way. It goes on until the queue is empty.
+    flushing: bool,
+    failure: Option<SaverError>,
+    waiting: Vec<Waker>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Count {
+    records: u64,
+    checkpoints: u64,
+}
+
+/// Calls the saver, and takes its panic as a failure.
+fn guarded<T>(call: impl FnOnce() -> Result<T, SaverError>) -> Result<T, SaverError> {
+    contain(call).unwrap_or_else(|message| Err(SaverError::backend(format!("it panicked: {message}"))))
+}
+
+impl Journal {
+    pub(crate) fn claim(
+        saver: Arc<dyn Saver>,
+        thread: Arc<str>,
+        create: bool,
+        durability: Durability,
+    ) -> Result<Self, Error> {
+        let claim = guarded(|| saver.claim(&thread, create)).map_err(|error| Error::of_saver(error, &thread))?;
+        Ok(Journal {
+            saver,
+            thread,
+            durability,
+            token: claim.token,
+            first: claim.head,
+            previous: claim.previous,
+            nonce: nonce(),
+            reserved: AtomicU64::new(claim.head),
+            queue: Mutex::default(),
+            head: Mutex::new(Some(claim.head)),
+        })
+    }
+
+    pub(crate) fn blocks(&self) -> bool {
+        self.saver.blocks()
+    }
+
+    /// The thread's status before the claim, unless the claim made it.
+    pub(crate) fn previous(&self) -> Option<ThreadStatus> {
+        self.previous
+    }
+
+    /// Whether the thread had no record when it was claimed.
+    pub(crate) fn was_empty(&self) -> bool {
+        self.first == 0
+    }
+
+    /// The next place in the thread. It may stay unused.
+    pub(crate) fn reserve(&self) -> u64 {
+        self.reserved.fetch_add(1, Relaxed) + 1
+    }
+
+    /// Keeps places up to `seq` for records that come with their own.
+    pub(crate) fn reserve_through(&self, seq: u64) {
+        self.reserved.fetch_max(seq, Relaxed);
+    }
+
+    pub(crate) fn new_id(&self) -> CheckpointId {
+        CheckpointId::new(self.reserve(), self.nonce)
+    }
+
+    pub(crate) fn push(&self, record: Record) {
+        let mut queue = lock(&self.queue);
+        queue.pushed.records += 1;
+        queue.pushed.checkpoints += u64::from(record.kind == RecordKind::Checkpoint);
+        queue.next.records.push(record);
+    }
+
+    /// Pushes a note, and gives its place.
+    pub(crate) fn note(&self, namespace: &str, note: &Note) -> u64 {
+        let seq = self.reserve();
+        self.push(Record { seq, namespace: namespace.to_owned(), kind: RecordKind::Note, body: seal(seq, note, 64) });
+        seq
+    }
+
+    /// Takes records out of the thread, whether or not they have been stored.
+    pub(crate) fn remove(&self, seqs: impl IntoIterator<Item = RangeInclusive<u64>>) {
+        let mut queue = lock(&self.queue);
+        for seqs in seqs {
+            queue.next.records.retain(|record| !seqs.contains(&record.seq));
+            queue.next.remove.push(seqs);
+        }
+    }
+
+    pub(crate) fn label(&self, metadata: Metadata) {
+        lock(&self.queue).next.metadata.extend(metadata);
+    }
+
+    /// Reads the thread as it will be once the queue is stored.
+    pub(crate) fn read(&self, query: &Query<'_>) -> Result<Vec<Record>, SaverError> {
+        let _no_commit_in_flight = lock(&self.head);
+        let mut records = guarded(|| self.saver.read(&self.thread, query))?;
+        let stored = records.len();
+        records.extend(lock(&self.queue).next.records.iter().filter(|record| query.matches(record)).cloned());
+        if records.len() > stored {
+            records.sort_by_key(|record| if query.newest_first { !record.seq } else { record.seq });
+            records.truncate(query.limit.unwrap_or(usize::MAX));
+        }
+        Ok(records)
+    }
+
+    /// Stores the queue in one transaction. After one failure nothing more is stored, so the thread has no holes.
+    pub(crate) fn flush(&self) -> Result<(), SaverError> {
+        self.commit(None)
+    }
+
+    fn commit(&self, release: Option<ThreadStatus>) -> Result<(), SaverError> {
+        let mut head = lock(&self.head);
+        let (mut commit, pushed) = {
+            let mut queue = lock(&self.queue);
+            if let Some(failure) = &queue.failure {
+                return Err(failure.clone());
+            }
+            (std::mem::take(&mut queue.next), queue.pushed)
+        };
+        let Some(expected_head) = *head else { return Ok(()) };
+        if commit.records.is_empty() && commit.remove.is_empty() && commit.metadata.is_empty() && release.is_none() {
+            return Ok(());
+        }
+        commit.records.sort_by_key(|record| record.seq);
+        let new_head = self.reserved.load(Relaxed);
+        let commit = Commit { token: self.token, expected_head, head: new_head, release, ..commit };
+        let outcome = guarded(|| self.saver.commit(&self.thread, commit));
+        let mut queue = lock(&self.queue);
+        match &outcome {
+            Ok(()) => (*head, queue.stored) = (release.is_none().then_some(new_head), pushed),
+            Err(failure) => queue.failure = Some(failure.clone()),
+        }
+        queue.waiting.drain(..).for_each(Waker::wake);
+        outcome
+    }
+
+    /// Whether the caller should now run [`drain`](Self::drain) in the background.
+    pub(crate) fn wants_drain(&self) -> bool {
+        let mut queue = lock(&self.queue);
+        !queue.next.records.is_empty() && !std::mem::replace(&mut queue.flushing, true)
+    }
+
+    pub(crate) fn drain(&self) {
+        loop {
+            let failed = self.flush().is_err();
+            let mut queue = lock(&self.queue);
+            if failed || queue.next.records.is_empty() {
+                queue.flushing = false;
+                return;
+            }
+        }
+    }
+
+    /// What has been pushed so far.
+    pub(crate) fn pushed(&self) -> Count {
+        lock(&self.queue).pushed
+    }
+
+    /// Ready once the saver has as much of `pushed` as the durability asks for.
+    pub(crate) fn poll_stored(&self, pushed: Count, waker: &Waker) -> Poll<Result<(), SaverError>> {
+        let mut queue = lock(&self.queue);
+        if let Some(failure) = &queue.failure {
+            return Poll::Ready(Err(failure.clone()));
+        }
+        let may_lag = self.durability == Durability::Async && pushed.checkpoints < queue.stored.checkpoints + MAX_LAG;
+        if may_lag || queue.stored.records >= pushed.records {
+            return Poll::Ready(Ok(()));
+        }
+        queue.waiting.push(waker.clone());
+        Poll::Pending
+    }
+
+    /// Stores the queue and gives the thread up. If that fails, the thread shows as failed or crashed.
+    pub(crate) fn release(&self, status: ThreadStatus) -> Result<(), SaverError> {
+        let outcome = self.commit(Some(status));
+        if let Some(head) = lock(&self.head).take() {
+            let release = Some(ThreadStatus::Failed);
+            let bare = Commit { token: self.token, expected_head: head, head, release, ..Commit::default() };
+            if guarded(|| self.saver.commit(&self.thread, bare)).is_err() {
+                let _ = contain(|| self.saver.abandon(&self.thread, self.token));
+            }
+        }
+        outcome
+    }
+
+    /// Stores the queue and gives the thread up in the status that it had.
+    pub(crate) fn release_as_it_was(&self) -> Result<(), SaverError> {
+        self.release(self.previous.unwrap_or(ThreadStatus::Done))
+    }
+
+    /// Gives the thread up as it was before the claim.
+    pub(crate) fn roll_back(&self) -> Result<(), SaverError> {
+        if self.previous.is_none() {
+            return self.delete();
+        }
+        lock(&self.queue).next = Commit::default();
+        if self.reserved.load(Relaxed) > self.first {
+            self.remove([self.first + 1..=MAX_SEQ]);
+        }
+        self.release_as_it_was()
+    }
+
+    pub(crate) fn delete(&self) -> Result<(), SaverError> {
+        if lock(&self.head).take().is_none() {
+            return Ok(());
+        }
+        guarded(|| self.saver.delete(&self.thread, self.token)).inspect_err(|_| {
+            let _ = contain(|| self.saver.abandon(&self.thread, self.token));
+        })
+    }
+}
+
+impl Drop for Journal {
+    /// A run that was dropped keeps what it had finished.
+    fn drop(&mut self) {
+        if lock(&self.head).is_none() {
+            return;
+        }
+        let _ = match self.pushed().records {
+            0 => self.roll_back(),
+            _ if std::thread::panicking() => self.release(ThreadStatus::Failed),
+            _ => self.release(ThreadStatus::Paused),
+        };
+    }
+}

@@ -1,0 +1,260 @@
+//! Puts an engine back at a checkpoint, with what its step had got done.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::MAX_SEQ;
+use super::names::{Resolver, task_key};
+use super::reader::{Folded, Reader, Window};
+use super::record::{Blob, Checkpoint, Head, Note, Route, Stored, StoredWrite, TaskKey};
+use super::recorder::{Log, Order, Recorder};
+use crate::channel::Channels;
+use crate::engine::view::Interrupt;
+use crate::engine::{Effect, Engine, InterruptId, Layout, Pooled, Stage, TaskId};
+use crate::error::{Error, contain};
+use crate::wiring::START;
+
+/// An engine at a checkpoint, with its callers' commands applied and its tasks not yet given their results.
+pub(crate) struct Loaded {
+    pub(crate) engine: Pooled,
+    pub(crate) head: Head,
+    pub(crate) notes: Notes,
+    pub(crate) is_latest: bool,
+    input: Vec<StoredWrite>,
+    log: Log,
+}
+
+/// What the notes of one step add up to.
+#[derive(Default)]
+pub(crate) struct Notes {
+    commands: Vec<(u64, Stored)>,
+    pub(crate) tasks: HashMap<TaskKey, Progress>,
+    pub(crate) answers: HashMap<InterruptId, serde_json::Value>,
+    pub(crate) calls: HashMap<TaskId, Blob>,
+}
+
+/// How far one task got.
+#[derive(Default)]
+pub(crate) struct Progress {
+    result: Option<Reached>,
+    /// Its latest failure.
+    pub(crate) error: Option<String>,
+    /// Its latest questions, answered or not.
+    pub(crate) questions: Vec<Interrupt>,
+}
+
+enum Reached {
+    Done(u64, Stored),
+    Started(Vec<Route>),
+    Unrouted(Stored),
+}
+
+impl Progress {
+    pub(crate) fn is_done(&self) -> bool {
+        matches!(self.result, Some(Reached::Done(..) | Reached::Started(_)))
+    }
+}
+
+impl Notes {
+    pub(crate) fn new(notes: impl IntoIterator<Item = (u64, Note)>) -> Self {
+        let mut sum = Notes::default();
+        for (seq, note) in notes {
+            sum.add(seq, note);
+        }
+        sum
+    }
+
+    pub(crate) fn add(&mut self, seq: u64, note: Note) {
+        match note {
+            Note::Done(task, stored) => self.tasks.entry(task).or_default().result = Some(Reached::Done(seq, stored)),
+            Note::Started(routes) => {
+                let task = TaskKey { node: crate::wiring::START_NAME.into(), send: None };
+                self.tasks.entry(task).or_default().result = Some(Reached::Started(routes));
+            }
+            Note::Unrouted(task, stored) => {
+                self.tasks.entry(task).or_default().result = Some(Reached::Unrouted(stored))
+            }
+            Note::Failed(task, error) => self.tasks.entry(task).or_default().error = Some(error),
+            Note::Paused(task, questions) => self.tasks.entry(task).or_default().questions = questions,
+            Note::Command(stored) => self.commands.push((seq, stored)),
+            Note::Answers(answers) => self.answers.extend(answers),
+            Note::Withdrawn(ids) => self.answers.retain(|id, _| !ids.contains(id)),
+            Note::Call(id, result) => drop(self.calls.insert(id, result)),
+            Note::Restart => {
+                self.tasks.values_mut().for_each(|progress| progress.result = None);
+                self.answers.clear();
+                self.calls.clear();
+            }
+        }
+    }
+
+    /// Whether any task has left a trace.
+    pub(crate) fn has_work(&self) -> bool {
+        !self.tasks.is_empty() || !self.calls.is_empty()
+    }
+
+    /// The questions that wait for an answer.
+    pub(crate) fn pending(&self) -> impl Iterator<Item = &Interrupt> {
+        let open = self.tasks.values().filter(|progress| !progress.is_done());
+        open.flat_map(|progress| &progress.questions).filter(|question| !self.answers.contains_key(&question.id))
+    }
+}
+
+impl Reader {
+    /// The notes of a namespace's latest step.
+    pub(crate) fn notes(&self, namespace: &str) -> Result<Notes, Error> {
+        let Some(seq) = self.latest(namespace, MAX_SEQ)?.map(|latest| latest.head.seq()) else {
+            return Ok(Notes::default());
+        };
+        Ok(Notes::new(self.window(namespace, seq..=MAX_SEQ)?.notes(seq)?.0))
+    }
+}
+
+/// Loads checkpoints of one namespace. In order of age, each costs only its own changes and a clone.
+pub(crate) struct Loader<'a> {
+    reader: &'a Reader,
+    namespace: &'a str,
+    layout: &'static Layout,
+    window: Window,
+    keeps_last: bool,
+    last: Option<(u64, Arc<dyn Channels>, Vec<Effect>)>,
+}
+
+impl<'a> Loader<'a> {
+    /// For the checkpoints from `oldest` through the one at `newest`.
+    pub(crate) fn new(
+        reader: &'a Reader,
+        namespace: &'a str,
+        layout: &'static Layout,
+        oldest: &Checkpoint,
+        newest: u64,
+    ) -> Result<Self, Error> {
+        let window = reader.window(namespace, oldest.head.from..=reader.step_end(namespace, newest)?)?;
+        Ok(Loader { reader, namespace, layout, window, keeps_last: newest > oldest.head.seq(), last: None })
+    }
+
+    pub(crate) fn one(
+        reader: &Reader,
+        namespace: &str,
+        layout: &'static Layout,
+        at: Checkpoint,
+    ) -> Result<Loaded, Error> {
+        Loader::new(reader, namespace, layout, &at, at.head.seq())?.load(at)
+    }
+
+    pub(crate) fn load(&mut self, checkpoint: Checkpoint) -> Result<Loaded, Error> {
+        let (seq, resolver) = (checkpoint.head.seq(), Resolver(self.layout));
+        let folded =
+            self.reader.fold(self.namespace, &self.window, &checkpoint, self.last.as_ref().map(|last| last.0))?;
+        let mut engine = Pooled::new(self.layout);
+        engine.recorded = true;
+        engine.step = checkpoint.head.step + 1;
+        engine.added = (!self.namespace.is_empty()).then(Vec::new);
+        if let Some((_, state, added)) = self.last.take().filter(|_| !folded.is_whole) {
+            engine.state = state;
+            engine.added = engine.added.take().map(|none| if folded.kept.0 { none } else { added });
+        }
+        restore(&mut engine, &folded)?;
+        if self.keeps_last {
+            let added = self.layout.copy_writes(engine.added.as_deref().unwrap_or_default(), |_| true);
+            self.last = Some((seq, engine.state.clone(), added));
+        }
+        resolver.plan(&checkpoint.plan, &mut engine)?;
+
+        let (notes, is_latest) = self.window.notes(seq)?;
+        let (mut notes, mut log) = (Notes::new(notes), Log::default());
+        for (seq, command) in std::mem::take(&mut notes.commands) {
+            let start = engine.effects.list.len();
+            engine.effects.list.extend(resolver.effects(&command.writes, &command.routes)?);
+            let end = engine.effects.list.len();
+            engine.amend(start..end).map_err(|error| *error)?;
+            log.add(&engine, Order::Command, false, is_latest.then_some(seq), command.writes);
+        }
+        Ok(Loaded { engine, head: checkpoint.head, notes, is_latest, input: checkpoint.plan.input.writes, log })
+    }
+}
+
+fn restore(engine: &mut Engine, folded: &Folded) -> Result<(), Error> {
+    let (layout, resolver) = (engine.layout, Resolver(engine.layout));
+    for (key, (start, writes)) in &folded.channels {
+        if matches!(start, Some(None)) && writes.is_empty() && !layout.index().channel_by_key.contains_key(&**key) {
+            continue;
+        }
+        let Some(channel) = resolver.channel(key)? else { continue };
+        let (ops, kind) = (&layout.channels[channel], &layout.wiring.channels[channel].kind);
+        let cell = layout.own(&mut engine.state).cell_mut(channel);
+        match start {
+            Some(Some(value)) => cell.take_from(&mut *resolver.value(channel, true, value)?),
+            Some(None) => ops.restart(cell),
+            None => {}
+        }
+        if !writes.is_empty() && !ops.replay {
+            let reason = "it is stored as a list of writes, which its reducer does not replay; \
+                          keep a built-in reducer, or one marked `replay` that folds those writes the same way";
+            return Err(resolver.mismatch(key, reason));
+        }
+        for write in writes {
+            let mut write = resolver.value(channel, false, write)?;
+            let taken = contain(|| ops.take(kind, cell, &mut *write, false, false).map_err(|error| error.to_string()));
+            taken
+                .flatten()
+                .map_err(|reason| resolver.mismatch(key, format!("its reducer refuses a stored write: {reason}")))?;
+        }
+    }
+    for effect in resolver.effects(&folded.kept.1, &[])? {
+        if let Effect::Write { channel, overwrite, value } = effect {
+            engine.note_added(channel, overwrite, value).map_err(|error| *error)?;
+        }
+    }
+    let fleeting = (0..layout.channels.len()).filter(|&id| layout.wiring.channels[id].kind.lasts_one_step());
+    engine.fleeting = fleeting.filter(|&channel| engine.holds(channel)).collect();
+    Ok(())
+}
+
+impl Loaded {
+    /// Gives each task the result that it had.
+    pub(crate) fn give_results(&mut self) -> Result<(), Error> {
+        let pointable = |seq| self.is_latest.then_some(seq);
+        give_results(&mut self.engine, &self.notes, &self.input, self.head.seq(), &pointable, &mut self.log)
+    }
+
+    /// Hands the checkpoint over to a recorder, which goes on from it.
+    pub(crate) fn attach(self, recorder: &mut Recorder) -> (Pooled, Notes) {
+        (recorder.head, recorder.is_latest) = (Some(self.head), self.is_latest);
+        (recorder.input, recorder.log) = (self.input, self.log);
+        (self.engine, self.notes)
+    }
+}
+
+impl Recorder {
+    /// Gives each task the result that it had. Any new command must be applied first, since it moves the tasks.
+    pub(crate) fn give_results(&mut self, engine: &mut Engine, notes: &Notes) -> Result<(), Error> {
+        let (at, is_latest) = (self.head.as_ref().map_or(0, Head::seq), self.is_latest);
+        give_results(engine, notes, &self.input, at, &|seq| is_latest.then_some(seq), &mut self.log)
+    }
+}
+
+fn give_results(
+    engine: &mut Engine,
+    notes: &Notes,
+    input: &[StoredWrite],
+    at: u64,
+    pointable: &dyn Fn(u64) -> Option<u64>,
+    log: &mut Log,
+) -> Result<(), Error> {
+    let resolver = Resolver(engine.layout);
+    for task in 0..engine.tasks.len() {
+        let progress = notes.tasks.get(&task_key(engine.layout, &engine.tasks[task]));
+        let (seq, writes, routes) = match progress.and_then(|progress| progress.result.as_ref()) {
+            Some(Reached::Done(seq, stored)) => (Some(*seq), &*stored.writes, &stored.routes),
+            Some(Reached::Started(routes)) => (Some(at), input, routes),
+            Some(Reached::Unrouted(stored)) => (None, &*stored.writes, &stored.routes),
+            None => continue,
+        };
+        engine.give(task, resolver.effects(writes, routes)?, if seq.is_some() { Stage::Done } else { Stage::Routing });
+        if let Some(seq) = seq {
+            log.add(engine, Order::Task(task), engine.tasks[task].node != START, pointable(seq), writes.to_vec());
+        }
+    }
+    Ok(())
+}

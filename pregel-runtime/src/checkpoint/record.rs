@@ -1,0 +1,242 @@
+//! The stored format: what the bodies of a thread's records hold. `docs/storage-format.md` describes it.
+//!
+//! Fields are stored by position, so a change here is a new format version.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{DeserializeOwned, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{FORMAT_VERSION, Metadata, Record, SaverError};
+use crate::engine::view::Interrupt;
+use crate::engine::{Cause, CheckpointId, InterruptId, TaskId};
+use crate::error::Error;
+
+/// The key of a channel or node.
+pub(crate) type Name = Cow<'static, str>;
+
+/// What made a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    /// A new input.
+    Input,
+    /// A superstep.
+    Loop,
+    /// `update_state`.
+    Update,
+    /// A replay or a copy.
+    Fork,
+}
+
+/// The boundary between two steps.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub(crate) head: Head,
+    /// The checkpoint whose values `changes` apply to. Without one, they apply to the defaults.
+    pub(crate) base: Option<u64>,
+    pub(crate) changes: Vec<Change>,
+    pub(crate) plan: Plan,
+}
+
+/// What a checkpoint says about itself, and all that its successor needs of it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Head {
+    pub(crate) id: CheckpointId,
+    pub(crate) parent: Option<CheckpointId>,
+    pub(crate) step: i64,
+    pub(crate) source: Source,
+    /// Microseconds since the Unix epoch.
+    pub(crate) time: u64,
+    pub(crate) metadata: Metadata,
+    /// What its tasks' ids derive from, if not from `id`. A fork that goes on with a paused step keeps them.
+    pub(crate) seed: Option<TaskId>,
+    /// In a subgraph, the parent's task that runs it.
+    pub(crate) owner: Option<TaskId>,
+    /// From this record on, each checkpoint of the namespace is the base of the next, so one read fetches them.
+    pub(crate) from: u64,
+    /// The bytes that loading it reads, and the number at which storing the whole state is next considered.
+    pub(crate) weight: u64,
+    pub(crate) threshold: u64,
+}
+
+impl Head {
+    pub(crate) fn seq(&self) -> u64 {
+        self.id.seq()
+    }
+
+    pub(crate) fn seed(&self) -> TaskId {
+        self.seed.unwrap_or(TaskId(self.id.0))
+    }
+
+    /// The id of one of its tasks.
+    pub(crate) fn task_id(&self, task: &TaskKey) -> TaskId {
+        TaskId::of(self.seed(), 0, &task.node, task.send)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Change {
+    Set(Name, Place),
+    /// A write to fold in.
+    Add(Name, Place),
+    Clear(Name),
+    /// A write, or an overwrite, that a subgraph will hand back.
+    Keep(Name, bool, Place),
+    /// Drops everything that was kept.
+    Forget,
+}
+
+/// Where a value's bytes are.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Place {
+    Here(Blob),
+    /// In this record's list of writes, at this position.
+    In(u64, u32),
+}
+
+/// What is left to run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub(crate) tasks: Vec<Planned>,
+    /// What `__start__` will write.
+    pub(crate) input: Stored,
+    pub(crate) fresh: Vec<Name>,
+    pub(crate) waiting: Vec<Name>,
+    pub(crate) joins: Vec<OpenJoin>,
+    pub(crate) last: Vec<Name>,
+    /// The subgraphs whose memory is per thread.
+    pub(crate) remembering: Vec<Name>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Planned {
+    pub(crate) node: Name,
+    pub(crate) cause: Cause,
+    pub(crate) carried: bool,
+    pub(crate) payload: Option<Blob>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct OpenJoin {
+    pub(crate) target: Name,
+    pub(crate) arrived: Vec<Name>,
+    pub(crate) missing: Vec<Name>,
+}
+
+/// Something that happened in the step after the latest checkpoint of its namespace.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Note {
+    Done(TaskKey, Stored),
+    /// `__start__` wrote the plan's input and took these routes.
+    Started(Vec<Route>),
+    /// The body finished and a router did not.
+    Unrouted(TaskKey, Stored),
+    Failed(TaskKey, String),
+    Paused(TaskKey, Vec<Interrupt>),
+    /// A caller's update and routes, which apply before the step.
+    Command(Stored),
+    /// In the root namespace only, for the questions of every level.
+    Answers(Vec<(InterruptId, serde_json::Value)>),
+    /// These answers had the wrong type, so their questions are pending again.
+    Withdrawn(Vec<InterruptId>),
+    /// The result of a durable task.
+    Call(TaskId, Blob),
+    /// The step is run again from nothing.
+    Restart,
+}
+
+/// A task's name within its step.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct TaskKey {
+    pub(crate) node: Name,
+    pub(crate) send: Option<u32>,
+}
+
+/// A task's effects.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Stored {
+    pub(crate) writes: Vec<StoredWrite>,
+    pub(crate) routes: Vec<Route>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredWrite {
+    pub(crate) channel: Name,
+    pub(crate) overwrite: bool,
+    pub(crate) value: Blob,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Route {
+    Goto(Name),
+    Send(Name, Blob),
+    Handled,
+}
+
+/// One value.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Blob {
+    /// How many migrations its channel or node had.
+    pub(crate) version: u32,
+    #[serde(serialize_with = "write_bytes", deserialize_with = "read_bytes")]
+    pub(crate) bytes: Vec<u8>,
+}
+
+fn write_bytes<S: Serializer>(bytes: &[u8], out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_bytes(bytes)
+}
+
+fn read_bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
+    struct Bytes;
+
+    impl Visitor<'_> for Bytes {
+        type Value = Vec<u8>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("bytes")
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Vec<u8>, E> {
+            Ok(bytes.to_vec())
+        }
+    }
+
+    from.deserialize_bytes(Bytes)
+}
+
+/// The format version, then a checksum of the rest that also covers the record's place.
+const HEADER: usize = 9;
+
+/// A record's body. `room` is a guess at its size.
+pub(crate) fn seal(seq: u64, content: &impl Serialize, room: usize) -> Vec<u8> {
+    let mut body = Vec::with_capacity(HEADER + room);
+    body.resize(HEADER, FORMAT_VERSION as u8);
+    rmp_serde::encode::write(&mut body, content).expect("a record holds only plain data");
+    let sum = xxh3_64_with_seed(&body[HEADER..], seq);
+    body[1..HEADER].copy_from_slice(&sum.to_le_bytes());
+    body
+}
+
+pub(crate) fn open<T: DeserializeOwned>(record: &Record) -> Result<T, Error> {
+    unseal(record.seq, &record.body)
+}
+
+pub(crate) fn unseal<T: DeserializeOwned>(seq: u64, body: &[u8]) -> Result<T, Error> {
+    let (header, content) = body.split_at_checked(HEADER).ok_or_else(|| corrupt(seq, "it is cut short"))?;
+    if u32::from(header[0]) > FORMAT_VERSION {
+        return Err(SaverError::NewerFormat { found: header[0].into() }.into());
+    }
+    if header[0] == 0 || header[1..] != xxh3_64_with_seed(content, seq).to_le_bytes() {
+        return Err(corrupt(seq, "its checksum is wrong"));
+    }
+    let mut reader = rmp_serde::Deserializer::from_read_ref(content);
+    reader.set_max_depth(256);
+    T::deserialize(&mut reader).map_err(|error| corrupt(seq, error))
+}
+
+pub(crate) fn corrupt(seq: u64, reason: impl fmt::Display) -> Error {
+    Error::Corrupt { seq, reason: reason.to_string() }
+}

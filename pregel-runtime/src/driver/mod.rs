@@ -1,0 +1,27 @@
+//! Runs the engine. The loop is written once, as a future: `threads` polls it in a `crossbeam` scope or from a
+//! stream's `next`, and `tokio` from a task.
+
+mod call;
+mod execute;
+mod level;
+mod nested;
+mod open;
+mod perform;
+mod report;
+mod site;
+mod threads;
+#[cfg(feature = "tokio")]
+mod tokio;
+mod update;
+
+pub(crate) use call::{Finished, Request, Resume, run};
+pub(crate) use threads::Pulled;
+#[cfg(feature = "tokio")]
+pub(crate) use tokio::Driven;
+pub(crate) use update::{Edit, update};
+
+/// A whole call, ready to be polled from anywhere.
+pub(crate) type Boxed<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// How a call ends.
+pub(crate) type Outcome = Result<Finished, Box<crate::error::Error>>;

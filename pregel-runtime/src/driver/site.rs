@@ -1,0 +1,178 @@
+//! What all tasks of a step share and none changes.
+
+use std::sync::Arc;
+
+use crate::channel::{Cell, Channels, Value};
+use crate::engine::view::{Shown, Untyped};
+use crate::engine::{Effects, Layout, Namespace, Position, TaskId};
+use crate::error::{At, Error, contain};
+use crate::event::{Event, Part, StreamMode};
+use crate::task::{Args, Fault, Flow, Host, NodePlan, Origin, Program, StepMemory, Watch};
+use crate::wiring::{Body, ChannelId, NodeId};
+
+/// What a step's task ids derive from.
+#[derive(Clone, Copy)]
+pub(super) enum Seed {
+    /// The call, and the step's number.
+    Call,
+    /// The parent's task, and the step's number.
+    Task(TaskId),
+    Checkpoint(TaskId),
+}
+
+pub(super) struct Site<'a> {
+    pub(super) host: &'a Arc<Host>,
+    pub(super) program: &'static Program,
+    pub(super) nodes: &'static [NodePlan],
+    pub(super) namespace: Namespace,
+    pub(super) depth: usize,
+    pub(super) modes: StreamMode,
+    pub(super) step: i64,
+    /// The numbers of the call's first step, and of the first that is past its limit.
+    pub(super) steps: (i64, i64),
+    pub(super) seed: Seed,
+    pub(super) watch: Option<Arc<Watch>>,
+    pub(super) memory: Option<Arc<StepMemory>>,
+    /// Whether an earlier call began this step.
+    pub(super) resumed: bool,
+    /// Whether no task of another level runs beside this one's.
+    pub(super) alone: bool,
+    /// Whether it is a node of another graph, and so can give that graph a command.
+    pub(super) is_mounted: bool,
+}
+
+/// Which task of the step.
+#[derive(Clone, Copy)]
+pub(super) struct Who {
+    pub(super) index: usize,
+    pub(super) node: NodeId,
+    pub(super) send: Option<u32>,
+}
+
+impl<'a> Site<'a> {
+    #[inline]
+    pub(super) fn new(host: &'a Arc<Host>, program: &'static Program) -> Self {
+        Site {
+            host,
+            program,
+            nodes: &program.prepared().nodes,
+            namespace: Namespace::ROOT,
+            depth: 0,
+            modes: host.modes,
+            step: 0,
+            steps: (0, 0),
+            seed: Seed::Call,
+            watch: None,
+            memory: None,
+            resumed: false,
+            alone: true,
+            is_mounted: false,
+        }
+    }
+
+    pub(super) fn layout(&self) -> &'static Layout {
+        &self.program.layout
+    }
+
+    pub(super) fn at(&self) -> At {
+        At { graph: self.layout().wiring.name, step: self.step }
+    }
+
+    /// The channels that `values` and `updates` show.
+    pub(super) fn shown(&self) -> Shown {
+        if self.namespace.is_root() { Shown::All } else { Shown::Outputs }
+    }
+
+    pub(super) fn id(&self, who: Who) -> TaskId {
+        let (seed, step) = match self.seed {
+            Seed::Call => (self.host.seed(), self.step),
+            Seed::Task(task) => (task, self.step),
+            Seed::Checkpoint(seed) => (seed, 0),
+        };
+        TaskId::of(seed, step, self.layout().wiring.nodes[who.node].key, who.send)
+    }
+
+    pub(super) fn position(&self, task: usize, within: u32) -> Position {
+        Position { step: self.step, task: task as u32 + 1, within }
+    }
+
+    pub(super) fn origin(&self, who: Who, body: &Body<'_>, attempt: u32, watch: Option<&Arc<Watch>>) -> Origin {
+        let node = &self.layout().wiring.nodes[who.node];
+        Origin {
+            host: self.host.clone(),
+            namespace: self.namespace.clone(),
+            at: self.at(),
+            node: node.name,
+            key: node.key,
+            id: self.id(who),
+            position: self.position(who.index, 0),
+            attempt,
+            depth: self.depth,
+            steps: self.steps,
+            modes: self.modes,
+            watch: watch.cloned(),
+            memory: self.memory.clone(),
+            may_resume: self.resumed || attempt > 1,
+            is_async: body.is_async,
+        }
+    }
+
+    /// Whether a function with a context must leave this thread, so that its events can be read while it runs.
+    #[inline]
+    pub(super) fn must_emit_elsewhere(&self) -> bool {
+        let from_inside = StreamMode::CUSTOM | StreamMode::MESSAGES | StreamMode::TOOLS | StreamMode::SUBGRAPHS;
+        self.host.is_pulled
+            && self.host.modes.intersects(from_inside | StreamMode::UPDATES | StreamMode::TASKS | StreamMode::DEBUG)
+    }
+
+    #[inline]
+    pub(super) fn emit(&self, position: Position, part: Part<Untyped>) {
+        if let Some(events) = &self.host.events {
+            events.push(Event { namespace: self.namespace.clone(), position, part });
+        }
+    }
+
+    #[inline]
+    pub(super) fn args<'b>(
+        &'b self,
+        state: &'b dyn Channels,
+        payload: Option<&'b dyn Cell>,
+        overlay: &'b [(ChannelId, Value)],
+    ) -> Args<'b> {
+        Args { state, overlay, payload, task: None, context: &*self.host.options.context, error: None }
+    }
+
+    /// Calls a blocking function here and now.
+    #[inline]
+    pub(super) fn call(
+        &self,
+        name: &'static str,
+        function: fn(&Args<'_>, &mut Effects) -> Result<(), Fault>,
+        args: &Args<'_>,
+        out: &mut Effects,
+    ) -> Flow {
+        self.judge(name, contain(|| function(args, out)))
+    }
+
+    /// Names the graph, step and node in what a function came back with.
+    #[inline]
+    pub(super) fn judge(&self, node: &'static str, result: Result<Result<(), Fault>, String>) -> Flow {
+        match result {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(fault)) => Err(self.fault(node, Ok(fault)).into()),
+            Err(panic) => Err(self.fault(node, Err(panic)).into()),
+        }
+    }
+
+    #[cold]
+    fn fault(&self, node: &'static str, fault: Result<Fault, String>) -> Error {
+        let at = self.at();
+        match fault {
+            Ok(Fault::Failed(source)) => Error::NodeFailed { at, node, source: source.into() },
+            Ok(Fault::Empty(channel)) => {
+                Error::EmptyRead { at, node, channel: self.layout().wiring.channels[channel].name }
+            }
+            Err(message) => Error::NodePanicked { at, node, message },
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Carries parts from a run to its consumer, and holds the run back while the consumer is away.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::task::{Poll, Waker};
+
+use super::Part;
+use crate::engine::view::{Shape, Untyped};
+use crate::engine::{Namespace, Position};
+use crate::lock;
+
+/// How many parts a node may be ahead of the consumer.
+const CAPACITY: usize = 64;
+
+pub(crate) struct Event {
+    pub(crate) namespace: Namespace,
+    pub(crate) position: Position,
+    pub(crate) part: Part<Untyped>,
+}
+
+impl Event {
+    #[inline]
+    pub(crate) fn into_part<G: Shape>(self) -> Part<G> {
+        if self.namespace.is_root() {
+            return self.part.into_typed();
+        }
+        Part::Subgraph { namespace: self.namespace, part: Box::new(self.part) }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Queue(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    events: VecDeque<Event>,
+    /// Whether the consumer has read everything and asked for more.
+    wanted: bool,
+    /// How often it has asked, so that a waiting subgraph gets its turn beside a node that keeps emitting.
+    asks: u64,
+    closed: bool,
+    consumer: Option<Waker>,
+    producers: Vec<Waker>,
+}
+
+impl Queue {
+    /// Adds a part without waiting. Whoever can add many must then wait for room or for demand.
+    #[inline]
+    pub(crate) fn push(&self, event: Event) {
+        let mut state = lock(&self.0);
+        if !state.closed {
+            state.wanted = false;
+            state.events.push_back(event);
+            if let Some(consumer) = state.consumer.take() {
+                drop(state);
+                consumer.wake();
+            }
+        }
+    }
+
+    fn poll_until(&self, waker: &Waker, ready: impl FnOnce(&State) -> bool) -> Poll<()> {
+        let mut state = lock(&self.0);
+        if state.closed || ready(&state) {
+            return Poll::Ready(());
+        }
+        if !state.producers.last().is_some_and(|known| known.will_wake(waker)) {
+            state.producers.push(waker.clone());
+        }
+        Poll::Pending
+    }
+
+    pub(crate) fn poll_room(&self, waker: &Waker) -> Poll<()> {
+        self.poll_until(waker, |state| state.events.len() < CAPACITY)
+    }
+
+    /// Ready once the consumer asks for more. `since` starts as `None`.
+    pub(crate) fn poll_wanted(&self, waker: &Waker, since: &mut Option<u64>) -> Poll<()> {
+        self.poll_until(waker, |state| state.wanted || state.asks > *since.get_or_insert(state.asks))
+    }
+
+    /// Moves every waiting part to the consumer's own buffer, which is empty. With none waiting, this asks for more.
+    #[inline]
+    pub(crate) fn take(&self, buffer: &mut VecDeque<Event>, consumer: Option<&Waker>) {
+        let mut state = lock(&self.0);
+        std::mem::swap(&mut state.events, buffer);
+        if buffer.is_empty() {
+            state.wanted = true;
+            state.asks += 1;
+            state.consumer = consumer.cloned();
+        }
+        if buffer.is_empty() || buffer.len() >= CAPACITY {
+            state.producers.drain(..).for_each(Waker::wake);
+        }
+    }
+
+    pub(crate) fn was_asked(&self) -> bool {
+        lock(&self.0).asks > 0
+    }
+
+    /// Drops every part from now on, and lets every producer go.
+    pub(crate) fn close(&self) {
+        let mut state = lock(&self.0);
+        state.closed = true;
+        state.events.clear();
+        state.producers.drain(..).for_each(Waker::wake);
+    }
+}

@@ -1,0 +1,21 @@
+//! What generated code calls. None of it is part of the API.
+#![allow(missing_docs)]
+
+mod bind;
+mod mount;
+mod names;
+mod record;
+mod returns;
+
+pub use bind::*;
+pub use mount::*;
+pub use names::*;
+pub use record::*;
+pub use returns::*;
+pub use serde;
+
+pub use crate::channel::{Cell, Channels, Codec, Fallback, Migration, Ops, Probe, migrate, reduce, start};
+pub use crate::engine::parse::Role;
+pub use crate::engine::view::{Async, Blocks};
+pub use crate::engine::{Ask, Effects, Layout, Payload};
+pub use crate::task::{Args, CachePolicy, Code, Fault, NodeCode, Policy, Program};

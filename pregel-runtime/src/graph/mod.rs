@@ -1,0 +1,17 @@
+//! The handle: options, runs, and views of stored threads.
+
+#[cfg(feature = "tokio")]
+mod asynchronous;
+mod command;
+mod handle;
+mod run;
+mod state;
+mod threads;
+mod untyped;
+mod update;
+
+pub use command::{Command, Start};
+pub use handle::Graph;
+pub use run::GraphOutput;
+pub use state::{History, HistoryIter};
+pub use update::StateUpdate;

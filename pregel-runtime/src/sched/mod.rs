@@ -1,0 +1,11 @@
+//! Ways to wait and to run things at once. Nothing here knows about graphs.
+
+mod permits;
+mod set;
+mod wait;
+mod workers;
+
+pub(crate) use permits::Permits;
+pub(crate) use set::Set;
+pub(crate) use wait::{Parked, wait, yield_now};
+pub(crate) use workers::{Budget, Workers};

@@ -1,0 +1,92 @@
+//! `max_concurrency`: how many node bodies run at once, over all levels of a run.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::sync::{Arc, Mutex};
+use std::task::{Poll, Waker};
+
+use crate::lock;
+
+/// A run inside a node has the one permit that its node holds, and borrows any that are free further out. It never
+/// waits for those, so nesting cannot deadlock.
+pub(crate) struct Permits {
+    state: Mutex<State>,
+    outer: Option<Arc<Permits>>,
+}
+
+struct State {
+    free: usize,
+    waiting: VecDeque<Arc<Mutex<Turn>>>,
+}
+
+/// One waiter. If it is dropped after its turn came, the permit goes back with it.
+#[derive(Default)]
+struct Turn {
+    permit: Option<Permit>,
+    waker: Option<Waker>,
+}
+
+pub(crate) struct Permit(Arc<Permits>);
+
+impl Permits {
+    pub(crate) fn new(free: usize, outer: Option<Arc<Permits>>) -> Arc<Self> {
+        Arc::new(Permits { state: Mutex::new(State { free, waiting: VecDeque::new() }), outer })
+    }
+
+    fn try_acquire(self: &Arc<Self>) -> Option<Permit> {
+        let mut state = lock(&self.state);
+        state.free = state.free.checked_sub(1)?;
+        Some(Permit(self.clone()))
+    }
+
+    pub(crate) async fn acquire(self: &Arc<Self>) -> Permit {
+        let mut chain = std::iter::successors(Some(self), |permits| permits.outer.as_ref());
+        if let Some(permit) = chain.find_map(Self::try_acquire) {
+            return permit;
+        }
+        let turn = Arc::<Mutex<Turn>>::default();
+        {
+            let mut state = lock(&self.state);
+            if let Some(free) = state.free.checked_sub(1) {
+                state.free = free;
+                return Permit(self.clone());
+            }
+            state.waiting.push_back(turn.clone());
+        }
+        let _leave = Leave(self, &turn);
+        poll_fn(|cx| {
+            let mut turn = lock(&turn);
+            turn.waker = Some(cx.waker().clone());
+            turn.permit.take().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}
+
+/// Takes a waiter that gave up out of the line.
+struct Leave<'a>(&'a Permits, &'a Arc<Mutex<Turn>>);
+
+impl Drop for Leave<'_> {
+    fn drop(&mut self) {
+        if Arc::strong_count(self.1) > 1 {
+            lock(&self.0.state).waiting.retain(|turn| !Arc::ptr_eq(turn, self.1));
+        }
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        let mut state = lock(&self.0.state);
+        let Some(next) = state.waiting.pop_front() else {
+            state.free += 1;
+            return;
+        };
+        drop(state);
+        let waker = {
+            let mut turn = lock(&next);
+            turn.permit = Some(Permit(self.0.clone()));
+            turn.waker.take()
+        };
+        waker.into_iter().for_each(Waker::wake);
+    }
+}

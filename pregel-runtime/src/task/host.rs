@@ -1,0 +1,293 @@
+//! One call's means of waiting, blocking and reporting. This is all that differs between the two drivers.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use super::{Flow, Halt, Options, Session, Watch};
+use crate::checkpoint::{Durability, Journal};
+use crate::engine::{TaskId, nonce};
+use crate::error::Error;
+use crate::event::{Queue, StreamMode};
+use crate::sched::{Budget, Parked, Permits, Workers};
+
+/// The most threads that a blocking call starts when `max_concurrency` is not set.
+const MAX_THREADS: usize = 512;
+/// How often a wait between retries looks for a cancellation.
+const CANCEL_CHECK: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Executor {
+    Threads,
+    #[cfg(feature = "tokio")]
+    Tokio,
+}
+
+pub(crate) struct Host {
+    pub(crate) options: Arc<Options>,
+    pub(crate) executor: Executor,
+    pub(crate) modes: StreamMode,
+    pub(crate) events: Option<Arc<Queue>>,
+    /// Whether the stream's consumer also polls this call, so that a node which emits must run somewhere else.
+    pub(crate) is_pulled: bool,
+    /// Whether the stream is this call's own, and not that of the run around it.
+    pub(crate) owns_events: bool,
+    pub(crate) permits: Option<Arc<Permits>>,
+    pub(crate) session: OnceLock<Arc<Session>>,
+    /// Whether the thread that polls the call may be blocked.
+    pub(crate) may_block: AtomicBool,
+    /// Whether the call has asked to be polled on such a thread.
+    #[cfg(feature = "tokio")]
+    pub(crate) wants_to_block: AtomicBool,
+    cancelled: AtomicBool,
+    workers: OnceLock<Arc<Workers>>,
+    seed: OnceLock<TaskId>,
+}
+
+impl Host {
+    /// For a call that streams `modes`, if any. Inside a node, it joins that node's run.
+    #[inline]
+    pub(crate) fn new(options: Arc<Options>, executor: Executor, modes: Option<StreamMode>) -> Arc<Self> {
+        let mut host = Host {
+            executor,
+            modes: modes.unwrap_or_default(),
+            events: modes.map(|_| Arc::default()),
+            is_pulled: modes.is_some(),
+            owns_events: modes.is_some(),
+            permits: options.max_concurrency.map(|limit| Permits::new(limit, None)),
+            session: OnceLock::new(),
+            may_block: AtomicBool::new(executor == Executor::Threads),
+            #[cfg(feature = "tokio")]
+            wants_to_block: AtomicBool::new(false),
+            cancelled: AtomicBool::new(false),
+            workers: OnceLock::new(),
+            seed: OnceLock::new(),
+            options,
+        };
+        if host.options.within.is_some() {
+            host.join_outer();
+        }
+        Arc::new(host)
+    }
+
+    #[cold]
+    fn join_outer(&mut self) {
+        let Some(task) = self.options.within.clone() else { return };
+        let outer = &task.origin.host;
+        if self.events.is_none() {
+            (self.modes, self.events) = (task.origin.modes, outer.events.clone());
+            self.is_pulled = outer.is_pulled && self.executor != Executor::Threads;
+        }
+        if outer.permits.is_some() {
+            self.permits = Some(Permits::new(1, outer.permits.clone()));
+        }
+        if let Some(session) = outer.session.get().filter(|_| task.origin.memory.is_some()) {
+            self.session = session.clone().into();
+        }
+    }
+
+    fn outer(&self) -> Option<&Host> {
+        self.options.within.as_ref().map(|task| &*task.origin.host)
+    }
+
+    /// What the ids of a run without checkpoints derive from.
+    pub(crate) fn seed(&self) -> TaskId {
+        *self.seed.get_or_init(|| TaskId(u128::from(nonce()) << 64 | u128::from(nonce())))
+    }
+
+    pub(crate) fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
+            || self.options.control.as_ref().is_some_and(super::RunControl::is_cancelled)
+            || self.options.within.as_ref().is_some_and(|task| task.origin.host.is_cancelled())
+    }
+
+    /// Fails once the run is cancelled or a deadline has passed.
+    #[inline]
+    pub(crate) fn check(&self, watch: Option<&Arc<Watch>>) -> Flow {
+        if self.is_cancelled() || watch.is_some_and(|watch| watch.has_passed()) {
+            return Err(Box::new(Halt::Cancelled));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn may_block(&self) -> bool {
+        self.may_block.load(Relaxed)
+    }
+
+    pub(crate) fn has_workers(&self) -> bool {
+        self.workers.get().is_some()
+    }
+
+    pub(crate) fn workers(&self) -> &Arc<Workers> {
+        self.workers.get_or_init(|| {
+            let own = || Budget::new(self.options.max_concurrency.unwrap_or(MAX_THREADS));
+            Workers::new(self.outer().map_or_else(own, |outer| outer.workers().budget.clone()))
+        })
+    }
+
+    /// Runs blocking code beside the call.
+    pub(crate) async fn offload<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        match self.executor {
+            Executor::Threads => self.workers().run(job).await,
+            #[cfg(feature = "tokio")]
+            Executor::Tokio => joined(tokio::task::spawn_blocking(job).await).await,
+        }
+    }
+
+    /// Runs a call to a saver or cache: here, unless it `blocks` and this is an executor's thread.
+    pub(crate) async fn io<T: Send + 'static>(&self, blocks: bool, call: impl FnOnce() -> T + Send + 'static) -> T {
+        if blocks && !self.may_block() { self.offload(call).await } else { call() }
+    }
+
+    /// Moves the call to a thread that may be blocked, where it stays until it next waits.
+    pub(crate) async fn leave_executor(&self) {
+        #[cfg(feature = "tokio")]
+        poll_fn(|_| {
+            self.wants_to_block.store(!self.may_block(), Relaxed);
+            if self.may_block() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
+
+    async fn sleep_until(&self, deadline: Instant) {
+        match self.executor {
+            Executor::Threads => poll_fn(|cx| self.workers().poll_timer(deadline, cx.waker())).await,
+            #[cfg(feature = "tokio")]
+            Executor::Tokio => Box::pin(tokio::time::sleep(deadline.saturating_duration_since(Instant::now()))).await,
+        }
+    }
+
+    /// Waits, unless the run is cancelled or a deadline passes first.
+    pub(crate) async fn sleep(&self, mut left: Duration, watch: Option<&Arc<Watch>>) -> Flow {
+        while !left.is_zero() {
+            self.check(watch)?;
+            let (slice, start) = (left.min(CANCEL_CHECK), Instant::now());
+            self.sleep_until(start + slice).await;
+            left = left.saturating_sub(start.elapsed().max(slice));
+        }
+        self.check(watch)
+    }
+
+    /// Polls a user's future until it ends or panics. It is left behind if the run is cancelled or a deadline passes.
+    pub(crate) async fn supervise<T>(
+        &self,
+        watch: Option<&Arc<Watch>>,
+        mut future: Pin<&mut (dyn Future<Output = T> + Send + '_)>,
+    ) -> Flow<Result<T, String>> {
+        let mut alarm = pin!(async {
+            while let Some(deadline) = watch.and_then(|watch| watch.deadline()) {
+                if Instant::now() >= deadline {
+                    return;
+                }
+                self.sleep_until(deadline).await;
+            }
+            std::future::pending().await
+        });
+        poll_fn(|cx| {
+            if self.is_cancelled() {
+                return Poll::Ready(Err(Box::new(Halt::Cancelled)));
+            }
+            match crate::error::contain(|| future.as_mut().poll(cx)) {
+                Ok(Poll::Pending) => alarm.as_mut().poll(cx).map(|()| Err(Box::new(Halt::Cancelled))),
+                Ok(Poll::Ready(output)) => Poll::Ready(Ok(Ok(output))),
+                Err(panic) => Poll::Ready(Ok(Err(panic))),
+            }
+        })
+        .await
+    }
+
+    /// Starts storing what the journal has queued, and does not wait for it.
+    pub(crate) fn save_soon(&self, journal: &Arc<Journal>) {
+        if journal.durability == Durability::Exit {
+            return;
+        }
+        if !journal.blocks() {
+            // A failure stays in the journal, and the next wait reports it.
+            let _ = journal.flush();
+        } else if journal.wants_drain() {
+            let queued = journal.clone();
+            let drain = move || queued.drain();
+            match self.executor {
+                Executor::Threads => {
+                    if std::thread::Builder::new().name("pregel-saver".into()).spawn(drain).is_err() {
+                        journal.drain();
+                    }
+                }
+                #[cfg(feature = "tokio")]
+                Executor::Tokio => drop(tokio::task::spawn_blocking(drain)),
+            }
+        }
+    }
+
+    /// Waits until the saver has as much as the durability promises. `alone` says that nothing else of the call runs.
+    pub(crate) async fn save(&self, journal: &Arc<Journal>, alone: bool) -> Result<(), Error> {
+        let in_place = journal.durability == Durability::Sync && alone && self.may_block();
+        if journal.durability == Durability::Exit {
+            return Ok(());
+        } else if in_place || !journal.blocks() {
+            return Ok(journal.flush()?);
+        }
+        let pushed = journal.pushed();
+        self.save_soon(journal);
+        Ok(poll_fn(|cx| journal.poll_stored(pushed, cx.waker())).await?)
+    }
+
+    /// Waits until the stream's consumer, if there is one, asks for more.
+    pub(crate) async fn demand(&self) {
+        if let Some(events) = &self.events {
+            let mut since = None;
+            poll_fn(|cx| events.poll_wanted(cx.waker(), &mut since)).await;
+        }
+    }
+
+    /// Runs a call to its end on this thread. A `crossbeam` scope opens only if it has to wait.
+    #[inline]
+    pub(crate) fn block_on<T>(&self, mut future: Pin<&mut impl Future<Output = T>>) -> T {
+        match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(output) => output,
+            Poll::Pending => self.block_in_scope(future),
+        }
+    }
+
+    #[inline(never)]
+    fn block_in_scope<T>(&self, mut future: Pin<&mut (dyn Future<Output = T> + '_)>) -> T {
+        struct Closing<'a>(&'a Workers);
+
+        impl Drop for Closing<'_> {
+            fn drop(&mut self) {
+                self.0.close();
+            }
+        }
+
+        let (workers, parked) = (&**self.workers(), Parked::new());
+        let outcome = crossbeam_utils::thread::scope(|scope| {
+            let _closing = Closing(workers);
+            loop {
+                if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&parked.waker)) {
+                    return output;
+                }
+                parked.park(workers.serve(|hire| workers.spawn(scope, hire)));
+            }
+        });
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+/// The result of a blocking task. If its runtime is shutting down, the caller is about to be dropped.
+#[cfg(feature = "tokio")]
+pub(crate) async fn joined<T>(result: Result<T, tokio::task::JoinError>) -> T {
+    match result.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(output) => output,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,34 @@
+//! What surrounds one node's run: its code, its context, its policies and the call that it belongs to.
+
+mod caching;
+mod context;
+mod control;
+mod halt;
+mod host;
+mod interrupt;
+mod mount;
+mod options;
+mod policy;
+#[allow(missing_docs, reason = "only generated code sees these")]
+mod program;
+mod session;
+mod watch;
+
+pub(crate) use caching::CacheSlot;
+pub use context::{AsyncCtx, Ctx, TaskContext};
+pub(crate) use context::{Origin, StepMemory};
+pub use control::RunControl;
+pub(crate) use halt::{Flow, Halt};
+#[cfg(feature = "tokio")]
+pub(crate) use host::joined;
+pub(crate) use host::{Executor, Host};
+pub use interrupt::Interrupted;
+pub(crate) use mount::Mount;
+pub use options::Limits;
+pub(crate) use options::Options;
+pub(crate) use policy::Attempts;
+pub use policy::{CachePolicy, Fatal, Policy, Retry};
+pub(crate) use program::NodePlan;
+pub use program::{Args, Code, Fault, NodeCode, Program};
+pub(crate) use session::Session;
+pub(crate) use watch::Watch;

@@ -1,0 +1,90 @@
+//! What a handle has been told. A run shares it and never changes it.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{RunControl, TaskContext};
+use crate::cache::{Cache, MemoryCache};
+use crate::checkpoint::{Durability, Metadata, Saver};
+use crate::engine::{CheckpointId, Namespace};
+use crate::error::Error;
+use crate::store::Store;
+use crate::wiring::NodeId;
+
+/// Sizes past which a run is refused with an error that names the limit.
+///
+/// ```
+/// let mut limits = pregel_runtime::Limits::default();
+/// limits.sends_per_step = 10_000;
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The Sends of one step: 1,000,000.
+    pub sends_per_step: usize,
+    /// Subgraphs, nested runs and durable tasks inside one another: 32.
+    pub depth: usize,
+    /// One stored write, value or payload: 64 MiB.
+    pub value_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits { sends_per_step: 1_000_000, depth: 32, value_bytes: 64 << 20 }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Options {
+    pub(crate) context: Arc<dyn Any + Send + Sync>,
+    pub(crate) recursion_limit: usize,
+    pub(crate) max_concurrency: Option<usize>,
+    pub(crate) step_timeout: Option<Duration>,
+    pub(crate) limits: Limits,
+    pub(crate) control: Option<RunControl>,
+    /// These replace the breakpoints of the root graph.
+    pub(crate) interrupt_before: Option<Vec<NodeId>>,
+    pub(crate) interrupt_after: Option<Vec<NodeId>>,
+    pub(crate) saver: Option<Arc<dyn Saver>>,
+    pub(crate) thread: Option<Arc<str>>,
+    pub(crate) namespace: Namespace,
+    pub(crate) checkpoint: Option<CheckpointId>,
+    pub(crate) durability: Durability,
+    pub(crate) metadata: Metadata,
+    pub(crate) thread_metadata: Metadata,
+    pub(crate) store: Option<Store>,
+    pub(crate) cache: Arc<dyn Cache>,
+    /// The task whose body makes this call.
+    pub(crate) within: Option<Arc<TaskContext>>,
+}
+
+impl Options {
+    /// The saver and thread that a call on stored state needs.
+    pub(crate) fn thread(&self) -> Result<(&Arc<dyn Saver>, &Arc<str>), Error> {
+        Ok((self.saver.as_ref().ok_or(Error::NoSaver)?, self.thread.as_ref().ok_or(Error::NoThread)?))
+    }
+
+    pub(crate) fn new(context: Arc<dyn Any + Send + Sync>) -> Self {
+        Options {
+            context,
+            recursion_limit: 10_007,
+            max_concurrency: None,
+            step_timeout: None,
+            limits: Limits::default(),
+            control: None,
+            interrupt_before: None,
+            interrupt_after: None,
+            saver: None,
+            thread: None,
+            namespace: Namespace::ROOT,
+            checkpoint: None,
+            durability: Durability::default(),
+            metadata: Metadata::new(),
+            thread_metadata: Metadata::new(),
+            store: None,
+            cache: Arc::new(MemoryCache::new()),
+            within: None,
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Compiles and runs the code in the manual.
+
+macro_rules! pages {
+    ($($name:ident = $path:literal;)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    macros = "docs/macros.md";
+    store = "docs/store.md";
+}
