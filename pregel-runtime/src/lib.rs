@@ -34,6 +34,7 @@
 //! | `tokio` | async nodes, `invoke_async` and `stream_async` |
 //! | `sqlite` | `SqliteSaver`, and a store and a cache in SQLite |
 //! | `postgres` | `PostgresSaver`, and a store in PostgreSQL |
+//! | `schema` | `Graph::schemas`: JSON Schemas of a graph's input, output, state and update |
 
 // Each layer imports only from those below it. The glue is what `graph!` generates calls to, and joins them all.
 mod graph;
@@ -68,13 +69,17 @@ pub use channel::{Change, Overwrite, Reduce};
 pub use engine::view::{AnyNode, AnyState, AnyUpdate, AnyValue, Interrupt, Shape, Untyped};
 pub use engine::{CheckpointId, InterruptId, InvalidId, Namespace, TaskId};
 pub use error::{At, BoxError, Error};
-pub use event::{Emitted, Part, Snapshot, StreamMode, TaskEnd, TaskFinish, TaskSnapshot, TaskStart};
+pub use event::{
+    Emitted, MessageChunk, Part, Snapshot, StreamMode, TaskEnd, TaskFinish, TaskSnapshot, TaskStart, ToolEvent,
+};
 pub use graph::{Command, Graph, GraphOutput, History, HistoryIter, Start, StateUpdate};
 pub use pregel_macros::{graph, node, router};
 #[cfg(feature = "tokio")]
 pub use stream::AsyncStream;
 pub use stream::{Stream, Transcript, V1};
 pub use task::{AsyncCtx, Ctx, Fatal, Interrupted, Limits, Retry, RunControl, TaskContext};
+#[cfg(feature = "schema")]
+pub use {graph::Schemas, schemars};
 
 /// What most programs use. It shadows no name of the standard library.
 pub mod prelude {
@@ -85,8 +90,8 @@ pub mod prelude {
     pub use crate::checkpoint::{Durability, MemorySaver, ThreadFilter, ThreadStatus};
     pub use crate::store::Store;
     pub use crate::{
-        AsyncCtx, BoxError, Change, Command, Ctx, Fatal, History, Interrupted, Overwrite, Part, Retry, RunControl,
-        StateUpdate, StreamMode,
+        AsyncCtx, BoxError, Change, Command, Ctx, Fatal, History, Interrupted, MessageChunk, Overwrite, Part, Retry,
+        RunControl, StateUpdate, StreamMode, ToolEvent,
     };
     pub use pregel_macros::{graph, node, router};
 }

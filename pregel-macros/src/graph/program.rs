@@ -61,6 +61,12 @@ fn sorted(mut names: Vec<(String, usize)>) -> TokenStream {
     quote!(&[#((#names, #ids)),*])
 }
 
+/// Doc comments as one string, for schemas.
+fn doc_text(attributes: &[syn::Attribute]) -> TokenStream {
+    let mut lines = attributes.iter().filter_map(|doc| Some(&doc.meta.require_name_value().ok()?.value)).peekable();
+    if lines.peek().is_none() { quote!("") } else { quote!(::core::concat!(#(#lines, "\n"),*)) }
+}
+
 pub fn generate(graph: &Graph) -> TokenStream {
     let (runtime, glue, name, has_edges, retired) =
         (runtime(), glue(), text(&graph.name), graph.has_edges, &graph.retired);
@@ -73,6 +79,8 @@ pub fn generate(graph: &Graph) -> TokenStream {
         .iter()
         .map(|(sources, target)| quote!(#runtime::wiring::Join { sources: &[#(#sources),*], target: #target }));
     let (variants, policies) = (graph.nodes.iter().map(super::model::Node::variant), policies(graph));
+    let docs = [&graph.docs].into_iter().chain(graph.channels.iter().map(|channel| &channel.common.docs));
+    let docs = docs.map(|attributes| doc_text(attributes));
     let context = graph.context.as_ref().map_or_else(
         || quote!(impl #glue::Context<()> for #state {}),
         |context| quote!(impl #glue::Context<#context> for #state {} impl<__N> #glue::Provides<#context, __N> for __Graph {}),
@@ -86,7 +94,7 @@ pub fn generate(graph: &Graph) -> TokenStream {
             name: #name, channels: __CHANNELS, nodes: __NODES, joins: &[#(#joins),*], has_edges: #has_edges,
         };
         static __PROGRAM: #glue::Program = #glue::Program::new(
-            #glue::Layout::new(__WIRING, __OPS, __PAYLOADS, &[#(#retired),*], #glue::blank::<#state>),
+            #glue::Layout::new(__WIRING, __OPS, __PAYLOADS, &[#(#retired),*], #glue::blank::<#state>, &[#(#docs),*]),
             __CODE,
             #policies,
             #glue::lower_input::<#state>,

@@ -13,6 +13,10 @@ type Show = fn(&dyn Any) -> &dyn erased_serde::Serialize;
 type Parse = fn(&mut dyn erased_serde::Deserializer<'_>) -> Result<Value, erased_serde::Error>;
 type Equal = fn(&dyn Any, &dyn Any) -> bool;
 type Describe = fn(&dyn Any, &mut fmt::Formatter<'_>) -> fmt::Result;
+#[cfg(feature = "schema")]
+type Schema = fn(&mut schemars::SchemaGenerator) -> schemars::Schema;
+#[cfg(not(feature = "schema"))]
+type Schema = std::convert::Infallible;
 
 /// The operations of one type. They are made once per type, however many graphs use it.
 #[derive(Clone, Copy)]
@@ -24,6 +28,8 @@ pub struct Codec {
     parse: Option<Parse>,
     describe: Option<Describe>,
     equal: Option<Equal>,
+    #[cfg_attr(not(feature = "schema"), expect(dead_code))]
+    pub(crate) schema: Option<Schema>,
 }
 
 /// A type that can be in a checkpoint.
@@ -73,12 +79,19 @@ impl Codec {
             parse,
             describe: None,
             equal: None,
+            schema: None,
         }
     }
 
-    /// Adds `Debug` and `PartialEq`, from [`Probe`].
-    pub const fn probed(self, describe: Option<Describe>, equal: Option<Equal>) -> Self {
-        Codec { describe, equal, ..self }
+    /// Adds `Debug`, `PartialEq` and `JsonSchema`, from [`Probe`].
+    pub const fn probed(self, describe: Option<Describe>, equal: Option<Equal>, schema: Option<Schema>) -> Self {
+        Codec { describe, equal, schema, ..self }
+    }
+
+    /// Whether the type has `Serialize`, and whether it has `Deserialize`.
+    #[cfg(feature = "schema")]
+    pub(crate) fn has_serde(&self) -> (bool, bool) {
+        (self.show.is_some(), self.parse.is_some())
     }
 
     pub(crate) fn equal(&self, a: &dyn Any, b: &dyn Any) -> bool {
@@ -146,12 +159,18 @@ impl<T: PartialEq + 'static> Probe<T> {
     pub const EQUAL: Option<Equal> = Some(|a, b| of::<T>(a) == of::<T>(b));
 }
 
+#[cfg(feature = "schema")]
+impl<T: schemars::JsonSchema> Probe<T> {
+    pub const SCHEMA: Option<Schema> = Some(schemars::SchemaGenerator::subschema_for::<T>);
+}
+
 /// The answers of [`Probe`] for a type without the trait.
 pub trait Fallback {
     const SHOW: Option<Show> = None;
     const PARSE: Option<Parse> = None;
     const DEBUG: Option<Describe> = None;
     const EQUAL: Option<Equal> = None;
+    const SCHEMA: Option<Schema> = None;
 }
 
 impl<T> Fallback for Probe<T> {}

@@ -76,9 +76,14 @@ impl Ops {
 
     /// `Name` is the type that the barrier was declared with, and `Names` that of the channel with its names.
     pub const fn barrier<Name: BarrierName, Names: BarrierNames>() -> Self {
+        #[cfg(not(feature = "schema"))]
+        use super::Fallback as _;
         type Arrived = BTreeSet<String>;
-        let names = &const { Codec::stored::<Arrived>().probed(Probe::<Arrived>::DEBUG, Probe::<Arrived>::EQUAL) };
-        let name = &const { Codec::stored::<String>().probed(Probe::<String>::DEBUG, Probe::<String>::EQUAL) };
+        let names =
+            &const { Codec::stored::<Arrived>().probed(Probe::<Arrived>::DEBUG, Probe::<Arrived>::EQUAL, None) };
+        let name = &const {
+            Codec::stored::<String>().probed(Probe::<String>::DEBUG, Probe::<String>::EQUAL, Probe::<String>::SCHEMA)
+        };
         Self::folding(names, name, |value, write| {
             let name = cell_mut::<String>(write).take();
             Ok(name.is_some_and(|name| cell_mut::<BTreeSet<String>>(value).get_or_insert_default().insert(name)))

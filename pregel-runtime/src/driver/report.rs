@@ -7,7 +7,7 @@ use super::site::{Site, Who};
 use crate::checkpoint::record::{Note, Stored};
 use crate::checkpoint::task_key;
 use crate::engine::view::{AnyNode, AnyState, AnyUpdate, Interrupt, Shown, Untyped};
-use crate::engine::{Cause, Effect, Position, Stage};
+use crate::engine::{Effect, Position, Stage};
 use crate::error::Error;
 use crate::event::{Part, Snapshot, StreamMode, TaskEnd, TaskFinish, TaskSnapshot, TaskStart};
 use crate::task::{Flow, Halt};
@@ -112,7 +112,12 @@ impl Core {
             for who in shown() {
                 let input =
                     super::perform::input(site, who, &self.engine.state, self.engine.tasks[who.index].payload.as_ref());
-                let start = TaskStart { id: site.id(who), node: site.node(who), input, triggers: self.triggers(who) };
+                let start = TaskStart {
+                    id: site.id(who),
+                    node: site.node(who),
+                    input,
+                    triggers: site.node(who).triggers(who.send),
+                };
                 site.emit_twins(StreamMode::TASKS, site.step, site.before_tasks(), Part::TaskStarted(Box::new(start)));
             }
         }
@@ -122,23 +127,6 @@ impl Core {
             }
         }
         site.watches_tasks()
-    }
-
-    fn triggers(&self, who: Who) -> Vec<String> {
-        let wiring = self.engine.layout.wiring;
-        if matches!(self.engine.tasks[who.index].cause, Cause::Send(_)) {
-            return vec!["__pregel_push".to_owned()];
-        }
-        let node = &wiring.nodes[who.node];
-        let joins = self.engine.index.nodes[who.node].joins.iter().map(|&join| {
-            let sources: Vec<_> = wiring.joins[join].sources.iter().map(|&source| wiring.nodes[source].name).collect();
-            format!("join:{}:{}", sources.join("+"), node.name)
-        });
-        let edge = wiring.has_edges.then(|| format!("branch:to:{}", node.name));
-        edge.into_iter()
-            .chain(joins)
-            .chain(node.body.subscribe.iter().map(|&id| wiring.channels[id].name.to_owned()))
-            .collect()
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::channel::{Cell, Channels, Value};
-use crate::engine::view::{Shown, Untyped};
+use crate::engine::view::{AnyNode, Shown, Untyped};
 use crate::engine::{Effects, Layout, Namespace, Position, TaskId};
 use crate::error::{At, Error, contain};
 use crate::event::{Event, Part, StreamMode};
@@ -104,6 +104,7 @@ impl<'a> Site<'a> {
             at: self.at(),
             node: node.name,
             key: node.key,
+            planned: Some((AnyNode { layout: self.layout(), id: who.node }, who.send)),
             id: self.id(who),
             position: self.position(who.index, 0),
             attempt,

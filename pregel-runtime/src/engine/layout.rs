@@ -16,6 +16,9 @@ pub struct Layout {
     /// Names whose stored values and work may be dropped.
     pub(crate) retired: &'static [&'static str],
     pub(crate) blank: fn() -> Arc<dyn Channels>,
+    /// The graph's doc comment, then each channel's.
+    #[cfg(feature = "schema")]
+    pub(crate) docs: &'static [&'static str],
     index: OnceLock<Index>,
 }
 
@@ -67,8 +70,18 @@ impl Layout {
         payloads: &'static [Payload],
         retired: &'static [&'static str],
         blank: fn() -> Arc<dyn Channels>,
+        #[cfg_attr(not(feature = "schema"), expect(unused_variables))] docs: &'static [&'static str],
     ) -> Self {
-        Layout { wiring, channels, payloads, retired, blank, index: OnceLock::new() }
+        Layout {
+            wiring,
+            channels,
+            payloads,
+            retired,
+            blank,
+            #[cfg(feature = "schema")]
+            docs,
+            index: OnceLock::new(),
+        }
     }
 
     #[inline]

@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::ops::{BitOr, BitOrAssign};
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::Snapshot;
-use crate::engine::view::{AnyValue, Interrupt, Shape, Untyped};
+use super::{Snapshot, Speaker, ToolEvent};
+use crate::engine::view::{AnyNode, AnyValue, Interrupt, Shape, Untyped};
 use crate::engine::{Layout, Namespace, TaskId};
 use crate::error::Error;
 
@@ -120,7 +121,7 @@ pub enum Part<G: Shape> {
     /// Mode `MESSAGES`.
     Message(Emitted),
     /// Mode `TOOLS`.
-    Tool(Emitted),
+    Tool(Box<Emitted<ToolEvent>>),
     /// Mode `TASKS`.
     TaskStarted(Box<TaskStart<G>>),
     /// Mode `TASKS`.
@@ -148,9 +149,9 @@ pub enum Part<G: Shape> {
 /// Something that a node sent while it ran.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Emitted {
+pub struct Emitted<T = AnyValue> {
     /// What it sent.
-    pub value: AnyValue,
+    pub value: T,
     /// The node.
     pub node: &'static str,
     /// The step.
@@ -159,6 +160,8 @@ pub struct Emitted {
     pub task: TaskId,
     /// The attempt, from 1. A retry sends its events again under the next number.
     pub attempt: u32,
+    /// Only a message has it.
+    pub(crate) speaker: Option<Arc<Speaker>>,
 }
 
 impl Emitted {
@@ -268,5 +271,23 @@ impl<G: Shape> Part<G> {
             Self::Debug { .. } => StreamMode::DEBUG,
             Self::Subgraph { part, .. } => part.mode(),
         }
+    }
+}
+
+impl AnyNode {
+    /// What starts a task of this node, in LangGraph's words.
+    pub(crate) fn triggers(self, send: Option<u32>) -> Vec<String> {
+        if send.is_some() {
+            return vec!["__pregel_push".to_owned()];
+        }
+        let wiring = self.layout.wiring;
+        let node = &wiring.nodes[self.id];
+        let joins = self.layout.index().nodes[self.id].joins.iter().map(|&join| {
+            let sources: Vec<_> = wiring.joins[join].sources.iter().map(|&source| wiring.nodes[source].name).collect();
+            format!("join:{}:{}", sources.join("+"), node.name)
+        });
+        let edge = wiring.has_edges.then(|| format!("branch:to:{}", node.name));
+        let channels = node.body.subscribe.iter().map(|&id| wiring.channels[id].name.to_owned());
+        edge.into_iter().chain(joins).chain(channels).collect()
     }
 }

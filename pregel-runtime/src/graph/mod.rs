@@ -5,6 +5,8 @@ mod asynchronous;
 mod command;
 mod handle;
 mod run;
+#[cfg(feature = "schema")]
+mod schema;
 mod state;
 mod threads;
 mod untyped;
@@ -13,5 +15,7 @@ mod update;
 pub use command::{Command, Start};
 pub use handle::Graph;
 pub use run::GraphOutput;
+#[cfg(feature = "schema")]
+pub use schema::Schemas;
 pub use state::{History, HistoryIter};
 pub use update::StateUpdate;

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use crate::engine::view::{Interrupt, Shape};
 use crate::engine::{CheckpointId, Namespace};
-use crate::event::{Emitted, Part, Snapshot, StreamMode, TaskEnd, TaskSnapshot};
+use crate::event::{Emitted, MessageChunk, Part, Snapshot, StreamMode, TaskEnd, TaskSnapshot};
 
 type Any<'a> = &'a dyn erased_serde::Serialize;
 
@@ -60,7 +60,8 @@ impl<G: Shape> Part<G> {
 
     fn attempt(&self) -> u32 {
         match self {
-            Self::Custom(emitted) | Self::Message(emitted) | Self::Tool(emitted) => emitted.attempt,
+            Self::Custom(emitted) | Self::Message(emitted) => emitted.attempt,
+            Self::Tool(emitted) => emitted.attempt,
             Self::Subgraph { part, .. } => part.attempt(),
             _ => 1,
         }
@@ -135,7 +136,8 @@ impl<G: Shape> Serialize for Data<'_, G> {
                 Object(&entries[..=usize::from(*cached)]).serialize(out)
             }
             Part::Interrupted(questions) => Object(&[(INTERRUPT, questions)]).serialize(out),
-            Part::Custom(emitted) | Part::Tool(emitted) => emitted.value.serialize(out),
+            Part::Custom(emitted) => emitted.value.serialize(out),
+            Part::Tool(emitted) => emitted.value.serialize(out),
             Part::Message(emitted) => (&emitted.value, Origin(emitted, self.1)).serialize(out),
             Part::TaskStarted(task) => {
                 let name = task.node.to_string();
@@ -178,20 +180,57 @@ impl<G: Shape> Serialize for Data<'_, G> {
     }
 }
 
-/// The metadata beside a message.
-struct Origin<'a>(&'a Emitted, &'a Namespace);
+impl Serialize for MessageChunk {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        Object(&[
+            ("content", &self.text),
+            ("additional_kwargs", &Object(&[])),
+            ("response_metadata", &Object(&[])),
+            ("type", &"AIMessageChunk"),
+            ("name", &()),
+            ("id", &self.id),
+            ("tool_calls", &NOTHING),
+            ("invalid_tool_calls", &NOTHING),
+            ("usage_metadata", &()),
+            ("tool_call_chunks", &NOTHING),
+            ("chunk_position", &self.is_last.then_some("last")),
+        ])
+        .serialize(out)
+    }
+}
+
+/// The metadata beside a message: the call's labels, and where the message comes from.
+pub(super) struct Origin<'a>(pub(super) &'a Emitted, pub(super) &'a Namespace);
 
 impl Serialize for Origin<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Origin(Emitted { node, step, task, .. }, namespace) = self;
+        let Origin(Emitted { node, step, task, speaker, .. }, namespace) = self;
         let task = format!("{namespace}{}{node}:{task}", if namespace.is_root() { "" } else { "|" });
-        Object(&[
+        let planned = speaker.as_ref().and_then(|speaker| speaker.planned);
+        let triggers = planned.map(|(node, send)| node.triggers(send)).unwrap_or_default();
+        let path: Any<'_> = match planned {
+            Some((_, Some(send))) => &("__pregel_push", send, false),
+            _ => &("__pregel_pull", node),
+        };
+        let outermost = task.split('|').next();
+        let mut entries: Vec<(&str, Any<'_>)> = vec![
             ("langgraph_step", step),
             ("langgraph_node", node),
+            ("langgraph_triggers", &triggers),
+            ("langgraph_path", path),
             ("langgraph_checkpoint_ns", &task),
-            ("checkpoint_ns", &task),
-        ])
-        .serialize(out)
+            ("checkpoint_ns", &outermost),
+        ];
+        if let Some(speaker) = speaker {
+            entries.extend(speaker.thread.as_ref().map(|thread| ("thread_id", thread as Any<'_>)));
+            let ours = entries.len();
+            for (key, value) in &speaker.labels {
+                if entries[..ours].iter().all(|(taken, _)| taken != key) {
+                    entries.push((key, value));
+                }
+            }
+        }
+        Object(&entries).serialize(out)
     }
 }
 

@@ -11,10 +11,10 @@ use serde::Serialize;
 use super::{Executor, Flow, Halt, Host, Options, Watch};
 use crate::checkpoint::Metadata;
 use crate::checkpoint::record::Blob;
-use crate::engine::view::{AnyValue, Untyped};
+use crate::engine::view::{AnyNode, AnyValue, Untyped};
 use crate::engine::{Namespace, Position, TaskId};
 use crate::error::{At, Error};
-use crate::event::{Emitted, Event, Part, StreamMode};
+use crate::event::{Emitted, Event, Part, Speaker, StreamMode, ToolEvent};
 use crate::lock;
 use crate::sched::{wait, yield_now};
 use crate::store::Store;
@@ -54,6 +54,8 @@ pub(crate) struct Origin {
     pub(crate) at: At,
     pub(crate) node: &'static str,
     pub(crate) key: &'static str,
+    /// Its node, and its place among the step's Sends. A detached context has none.
+    pub(crate) planned: Option<(AnyNode, Option<u32>)>,
     pub(crate) id: TaskId,
     pub(crate) position: Position,
     pub(crate) attempt: u32,
@@ -85,6 +87,8 @@ pub(super) struct Seen {
     /// How often each question, durable task or nested run has come up.
     counts: HashMap<TaskId, u64>,
     pub(super) answered: bool,
+    /// What its messages share, from the first on.
+    speaker: Option<Arc<Speaker>>,
 }
 
 impl TaskContext {
@@ -99,6 +103,7 @@ impl TaskContext {
             at: At { graph: "", step: 0 },
             node: "",
             key: "",
+            planned: None,
             id: host.seed(),
             position: Position::default(),
             attempt: 1,
@@ -222,30 +227,40 @@ impl TaskContext {
         true
     }
 
-    async fn emit(
-        &self,
-        mode: StreamMode,
-        wrap: fn(Emitted) -> Part<Untyped>,
-        value: impl Serialize + Send + Sync + 'static,
-    ) -> bool {
+    fn emitted<T>(&self, value: T) -> Emitted<T> {
         let Origin { node, id: task, attempt, .. } = self.origin;
-        self.send(mode, || wrap(Emitted { value: AnyValue::new(value), node, step: self.step(), task, attempt })).await
+        Emitted { value, node, step: self.step(), task, attempt, speaker: None }
+    }
+
+    fn custom(&self, value: impl Serialize + Send + Sync + 'static) -> Part<Untyped> {
+        Part::Custom(self.emitted(AnyValue::new(value)))
+    }
+
+    fn message(&self, value: impl Serialize + Send + Sync + 'static) -> Part<Untyped> {
+        let (thread, planned) = (&self.origin.host.options.thread, self.origin.planned);
+        let speaker = || Arc::new(Speaker { thread: thread.clone(), labels: self.metadata().clone(), planned });
+        let speaker = Some(lock(&self.seen).speaker.get_or_insert_with(speaker).clone());
+        Part::Message(Emitted { speaker, ..self.emitted(AnyValue::new(value)) })
+    }
+
+    fn tool(&self, event: ToolEvent) -> Part<Untyped> {
+        Part::Tool(Box::new(self.emitted(event)))
     }
 }
 
 macro_rules! emitters {
-    ($($(#[$doc:meta])* $name:ident => $mode:ident, $variant:ident;)*) => {
+    ($($(#[$doc:meta])* $name:ident($value:ty) => $mode:ident, $part:ident;)*) => {
         impl Ctx {$(
             $(#[$doc])*
-            pub fn $name(&self, value: impl Serialize + Send + Sync + 'static) {
-                wait(self.0.emit(StreamMode::$mode, Part::$variant, value));
+            pub fn $name(&self, value: $value) {
+                wait(self.0.send(StreamMode::$mode, || self.0.$part(value)));
             }
         )*}
 
         impl AsyncCtx {$(
             $(#[$doc])*
-            pub async fn $name(&self, value: impl Serialize + Send + Sync + 'static) {
-                if self.0.emit(StreamMode::$mode, Part::$variant, value).await {
+            pub async fn $name(&self, value: $value) {
+                if self.0.send(StreamMode::$mode, || self.0.$part(value)).await {
                     // The consumer may be the task that polls this node.
                     yield_now().await;
                 }
@@ -256,11 +271,11 @@ macro_rules! emitters {
 
 emitters! {
     /// Sends a value to the `CUSTOM` stream while the node runs. It waits if the consumer has fallen behind.
-    emit => CUSTOM, Custom;
-    /// Sends a message, or a chunk of one, to the `MESSAGES` stream.
-    emit_message => MESSAGES, Message;
+    emit(impl Serialize + Send + Sync + 'static) => CUSTOM, custom;
+    /// Sends a [`MessageChunk`](crate::MessageChunk), or a message type of your own, to the `MESSAGES` stream.
+    emit_message(impl Serialize + Send + Sync + 'static) => MESSAGES, message;
     /// Sends the progress of a tool call to the `TOOLS` stream.
-    emit_tool => TOOLS, Tool;
+    emit_tool(ToolEvent) => TOOLS, tool;
 }
 
 impl Ctx {
