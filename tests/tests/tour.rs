@@ -84,7 +84,7 @@ graph! {
         }
         nodes {
             split,
-            quote: Quote(price = total),
+            #[allow(goto_and_edges)] quote: Quote(price = total),
             #[cache] measure,
             review,
             #[retry(Retry::attempts(2).delay(Duration::ZERO))] #[on_error(recover)] flaky,

@@ -1,4 +1,4 @@
-//! `graph!`, in its phases: parse the syntax, read the attributes, resolve the edges, and generate.
+//! `graph!`, in its phases: parse the syntax, read the attributes, resolve the edges, generate, and verify.
 
 mod attributes;
 mod channels;
@@ -8,6 +8,7 @@ mod nodes;
 mod parse;
 mod program;
 mod types;
+mod verify;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -23,6 +24,8 @@ pub fn expand(input: TokenStream) -> TokenStream {
     let (glue, quiet) = (glue(), quiet());
     let (types, impls) = (types::definitions(&graph), types::impls(&graph));
     let (channels, nodes, program) = (channels::generate(&graph), nodes::generate(&graph), program::generate(&graph));
+    // After a mistake the table lacks what was left out, so a finding might be false.
+    let verify = errors.is_empty().then(|| verify::generate(&graph));
     quote! {
         #errors
         #types
@@ -33,6 +36,7 @@ pub fn expand(input: TokenStream) -> TokenStream {
             #channels
             #nodes
             #program
+            #verify
         };
     }
 }

@@ -318,6 +318,7 @@ fn bind(function: &ItemFn, declared: &Declared, parameters: &[Parameter]) -> Tok
                     subscribe: &[#(#subscribe::INDEX),*],
                     reads: &[#(#runtime::wiring::Read { channel: #read::INDEX, required: #required }),*],
                     writes: &[#(#runtime::wiring::Write { channel: #written::INDEX, always: #returns::ALWAYS >> #slots & 1 == 1 }),*],
+                    together: #returns::TOGETHER,
                     goto: &[#(#goto::INDEX),*],
                     send: &[#(#send::INDEX),*],
                     may_end: #may_end,

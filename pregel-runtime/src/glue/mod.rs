@@ -6,6 +6,7 @@ mod mount;
 mod names;
 mod record;
 mod returns;
+mod verify;
 
 pub use bind::*;
 pub use mount::*;
@@ -13,6 +14,7 @@ pub use names::*;
 pub use record::*;
 pub use returns::*;
 pub use serde;
+pub use verify::*;
 
 pub use crate::channel::{Cell, Channels, Codec, Fallback, Migration, Ops, Probe, migrate, reduce, start};
 pub use crate::engine::parse::Role;

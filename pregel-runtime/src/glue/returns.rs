@@ -29,6 +29,8 @@ pub trait Routes<G> {
 pub trait Returns<Slots, Form, N, Expected> {
     /// One bit for each slot that is always written.
     const ALWAYS: u64;
+    /// One for each that is written unless all are skipped.
+    const TOGETHER: u64;
     const PICKS: Picks;
     fn put(self, out: &mut Effects) -> Result<(), Fault>;
 }
@@ -40,6 +42,7 @@ pub struct Maybe<Form>(PhantomData<Form>);
 #[diagnostic::do_not_recommend]
 impl<V: Values<Slots, Form>, Slots, Form, N, X> Returns<Slots, Plain<Form>, N, X> for V {
     const ALWAYS: u64 = V::ALWAYS;
+    const TOGETHER: u64 = V::TOGETHER;
     const PICKS: Picks = V::PICKS;
 
     #[inline]
@@ -54,6 +57,7 @@ impl<V: Values<Slots, Form>, E: Into<BoxError>, Slots, Form, N, X> Returns<Slots
     for Result<V, E>
 {
     const ALWAYS: u64 = V::ALWAYS;
+    const TOGETHER: u64 = V::TOGETHER;
     const PICKS: Picks = V::PICKS;
 
     #[inline]
@@ -65,6 +69,7 @@ impl<V: Values<Slots, Form>, E: Into<BoxError>, Slots, Form, N, X> Returns<Slots
 /// One value for each slot.
 pub trait Values<Slots, Form> {
     const ALWAYS: u64;
+    const TOGETHER: u64 = 0;
     const PICKS: Picks;
     fn put(self, out: &mut Effects);
 }
@@ -110,6 +115,7 @@ macro_rules! tuples {
             Values<($($slot,)* $s), Maybe<($($form,)* $f)>> for Option<($($value,)* $v)>
         {
             const ALWAYS: u64 = 0;
+            const TOGETHER: u64 = <($($value,)* $v) as Values<($($slot,)* $s), ($($form,)* $f)>>::ALWAYS;
             const PICKS: Picks = optional($v::PICKS);
 
             #[inline]

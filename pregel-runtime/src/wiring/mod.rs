@@ -6,4 +6,5 @@ mod verify;
 
 pub use message::Message;
 pub use table::*;
+pub(crate) use verify::control;
 pub use verify::{Finding, Rule, Site, room, verify};

@@ -134,6 +134,9 @@ pub struct Body<'a> {
     pub reads: &'a [Read],
     /// What it returns. For a subgraph, the outputs that it hands back and the writes of its parent commands.
     pub writes: &'a [Write],
+    /// One bit for each of `writes` that is made whenever the function writes or routes at all, if it returns an
+    /// `Option` around everything. Otherwise zero.
+    pub together: u64,
     /// The nodes that it may trigger.
     pub goto: &'a [NodeId],
     /// The nodes that it may send a payload.
@@ -290,6 +293,7 @@ impl Body<'_> {
         subscribe: &[],
         reads: &[],
         writes: &[],
+        together: 0,
         goto: &[],
         send: &[],
         may_end: false,

@@ -87,3 +87,5 @@ macro_rules! check {
         }
     };
 }
+
+pub(crate) use {bodies, each};

@@ -4,7 +4,7 @@
 //! and the rest by running the net.
 
 use super::NONE;
-use super::net::{Net, Role};
+use super::net::{Net, Role, is_set};
 use super::order::Order;
 use crate::wiring::{Body, ChannelId, Kind, NodeId, Presence, START, Wiring};
 
@@ -72,9 +72,10 @@ impl<'a> Layout<'a> {
             let bit = self.bits[passed.subject];
             sets[at + bit.word] |= bit.mask;
         }
-        each!(write, passed.writes, {
+        each!(position, write, passed.writes, {
             let bit = self.bits[write.channel];
-            if write.always && !matches!(net.wiring.channels[write.channel].kind, Kind::Topic { .. }) {
+            let sure = write.always || is_set(passed.together, position);
+            if sure && !matches!(net.wiring.channels[write.channel].kind, Kind::Topic { .. }) {
                 sets[at + bit.word] |= bit.mask;
             }
         });

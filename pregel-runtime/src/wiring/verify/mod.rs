@@ -8,7 +8,7 @@
 //! that the caller names, and the work stays close to linear in the size of the table.
 
 #[macro_use]
-mod control;
+pub(crate) mod control;
 
 mod explore;
 mod finding;

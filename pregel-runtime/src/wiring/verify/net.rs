@@ -40,6 +40,8 @@ pub(super) struct Vertex<'w> {
     pub may_exit: bool,
     /// What is written by a token that passes.
     pub writes: &'w [Write],
+    /// One bit for each of those that is sure here, though its function may skip it.
+    pub together: u64,
     pub outs: usize,
     pub ins: usize,
     pub first_out: usize,
@@ -65,6 +67,7 @@ impl Vertex<'_> {
         may_stop: false,
         may_exit: false,
         writes: &[],
+        together: 0,
         outs: 0,
         ins: 0,
         first_out: NONE,
@@ -96,7 +99,7 @@ pub(super) const fn size(wiring: &Wiring<'_>) -> usize {
         size += 4 + 2 * node.edges.len() + node.body.subscribe.len() + 4 * node.each.len();
         maps += node.each.len();
         bodies!(body, node, {
-            size += 1 + 2 * body.writes.len() + body.goto.len() + body.send.len();
+            size += 2 + 2 * body.writes.len() + body.goto.len() + body.send.len();
         });
     });
     each!(node, wiring.nodes, {
@@ -281,12 +284,19 @@ impl<'a, 'w: 'a> Builder<'a, 'w> {
         }
     }
 
-    const fn body(&mut self, from: usize, id: NodeId, body: &Body<'w>, workers: &[NodeId]) {
+    const fn body(&mut self, mut from: usize, id: NodeId, body: &Body<'w>, workers: &[NodeId]) {
+        if body.together != 0 {
+            let everything = self.add(Role::Route, id);
+            self.link(from, everything, true);
+            self.vertices[from].may_exit |= body.parent.is_some();
+            self.vertices[everything].together = body.together;
+            from = everything;
+        }
         self.vertices[from].writes = body.writes;
         self.routes(from, id, body, workers);
-        each!(write, body.writes, {
+        each!(position, write, body.writes, {
             if self.sinks[write.channel] != NONE {
-                self.write(from, id, write.channel, write.always);
+                self.write(from, id, write.channel, write.always || is_set(body.together, position));
             }
         });
     }
@@ -387,6 +397,10 @@ impl<'a, 'w: 'a> Builder<'a, 'w> {
         source.last_out = id;
         source.outs += 1;
     }
+}
+
+pub(super) const fn is_set(bits: u64, position: usize) -> bool {
+    position < u64::BITS as usize && bits >> position & 1 == 1
 }
 
 pub(super) const fn contains(ids: &[usize], id: usize) -> bool {

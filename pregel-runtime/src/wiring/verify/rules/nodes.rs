@@ -111,9 +111,15 @@ pub(crate) const fn gotos_stand_alone(wiring: &Wiring<'_>) -> Option<Finding> {
         // An arrival at a join does not count: no goto can stand in for it.
         if let [next, ..] = node.edges {
             let next = wiring.nodes[*next].name;
-            let message = about(node.name).text(" has both a goto and an edge to ").name(next).text(", so ").name(next);
+            let (goto, list) = match node.subgraph {
+                Some(_) => {
+                    (" has both a parent command that goes to a node and", " to a `parent(goto = ..)` of its last node")
+                }
+                None => (" has both a goto and", " to the `goto`"),
+            };
+            let message = about(node.name).text(goto).text(" an edge to ").name(next).text(", so ").name(next);
             let message = message.text(" runs wherever the goto leads").text(HELP).text("remove the edge and add ");
-            return Finding::on_node(Hazard::GotoAndEdges, id, node, message.name(next).text(" to the `goto`"));
+            return Finding::on_node(Hazard::GotoAndEdges, id, node, message.name(next).text(list));
         }
     });
     None

@@ -78,6 +78,13 @@ fn a_subscriber_has_the_channel_that_triggered_it() {
 }
 
 #[test]
+fn writes_that_are_skipped_together_are_made_together() {
+    let parsed =
+        graph("START -> a").writes("a", "x? y?").subscribes("b", "x").goto("a", AtMostOne, "c").reads("b c", "y");
+    parsed.breaks(Empty, "b", "does not always write it").node("a", |a| a.body.together = 0b11).passes();
+}
+
+#[test]
 fn a_router_sees_what_its_node_wrote() {
     let routed = graph("START -> a").route("a", "a END", "x");
     routed.writes("a", "x").passes().writes("a", "x?").breaks(Empty, "a", "`pick`, which runs after `a`, reads `x`");
