@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::glue::{Context, Spec};
 use crate::store::Store;
 use crate::task::{CacheSlot, Limits, Options, Program, RunControl, TaskContext};
-use crate::wiring::{NodeId, Wiring};
+use crate::wiring::{Diagram, NodeId, Wiring};
 
 /// A graph that is ready to run. `graph!` names one for each graph: `Doubler` is `Graph<DoublerState>`.
 ///
@@ -102,6 +102,11 @@ impl<G> Graph<G> {
     /// The wiring table.
     pub fn wiring(&self) -> &'static Wiring<'static> {
         self.program.layout.wiring
+    }
+
+    /// A picture of the graph, as Mermaid or JSON.
+    pub fn diagram(&self) -> Diagram<'static> {
+        Diagram::new(self.wiring())
     }
 
     /// The most supersteps of a call, `__start__` included. Each subgraph counts its own. The default is 10,007.

@@ -1,9 +1,11 @@
 //! The wiring table that `graph!` builds, and the `const fn`s that check it.
 
+mod diagram;
 mod message;
 mod table;
 mod verify;
 
+pub use diagram::Diagram;
 pub use message::Message;
 pub use table::*;
 pub(crate) use verify::control;
