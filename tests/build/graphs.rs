@@ -1,5 +1,5 @@
-//! A scenario's graph as a `graph!` call. Inputs and outputs are optional, every hazard is allowed, and every join
-//! may wait across runs, so that the run-time behaviour of all of them stays tested.
+//! A scenario's graph as a `graph!` call. Inputs and outputs are optional, every hazard is allowed, every join
+//! may wait across runs, and channels ask for the two habits of LangGraph's that are not our default.
 
 use serde_json::Value;
 
@@ -63,8 +63,9 @@ fn listed(graph: &Value, key: &str, name: &Value, arguments: &str) -> String {
 fn channel(graph: &Value, channel: &Value) -> String {
     let kind = match text(&channel["kind"]) {
         "last_value" => String::new(),
-        "reducer" if channel["op"] == "add" => "#[reduce(add)]".to_owned(),
-        "reducer" => "#[reduce(append)]".to_owned(),
+        "reducer" if channel["op"] == "add" => "#[reduce(add)] #[start_triggers]".to_owned(),
+        "reducer" => "#[reduce(append)] #[start_triggers]".to_owned(),
+        "untracked" => "#[untracked] #[stores_input]".to_owned(),
         "topic" if channel["accumulate"] == true => "#[topic(accumulate)]".to_owned(),
         "barrier" => format!(
             "#[barrier({})]",

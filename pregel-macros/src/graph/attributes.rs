@@ -137,11 +137,22 @@ pub fn graph(attributes: Vec<Attribute>, errors: &mut Errors) -> (Vec<Attribute>
 pub fn channel(syntax: ChannelSyntax, errors: &mut Errors) -> Channel {
     let ChannelSyntax { attributes, name, ty, default } = syntax;
     let (kind, input, output) = (Kind::LastValue, Presence::No, Presence::No);
-    let mut channel = Channel { name, ty, default, kind, input, output, resets: false, common: Common::default() };
+    let mut channel = Channel {
+        name,
+        ty,
+        default,
+        kind,
+        input,
+        output,
+        resets: false,
+        stores_input: false,
+        start_triggers: false,
+        common: Common::default(),
+    };
     each(
         attributes,
         "a channel",
-        &[&["input", "output", "reset"], KINDS, COMMON],
+        &[&["input", "output", "reset", "stores_input", "start_triggers"], KINDS, COMMON],
         errors,
         |name, attribute, errors| {
             let mut presence = || {
@@ -152,6 +163,8 @@ pub fn channel(syntax: ChannelSyntax, errors: &mut Errors) -> Channel {
                 "input" => channel.input = presence()?,
                 "output" => channel.output = presence()?,
                 "reset" => channel.resets = flag(&attribute)?,
+                "stores_input" => channel.stores_input = flag(&attribute)?,
+                "start_triggers" => channel.start_triggers = flag(&attribute)?,
                 _ if !KINDS.contains(&name) => common(name, attribute, &mut channel.common, errors)?,
                 _ if matches!(channel.kind, Kind::LastValue) => channel.kind = self::kind(name, &attribute, errors)?,
                 _ => errors.add(
@@ -162,6 +175,18 @@ pub fn channel(syntax: ChannelSyntax, errors: &mut Errors) -> Channel {
             Ok(())
         },
     );
+    for (is_set, fits, needs) in [
+        (
+            channel.stores_input,
+            matches!(channel.kind, Kind::Untracked),
+            "`#[stores_input]` is for an untracked channel",
+        ),
+        (channel.start_triggers, matches!(channel.kind, Kind::Reducer(_)), "`#[start_triggers]` is for a reducer"),
+    ] {
+        if is_set && !fits {
+            errors.add(channel.name.span(), format!("{needs}, and `{}` is not one; remove it", channel.name));
+        }
+    }
     let may_have_default = matches!(channel.kind, Kind::LastValue | Kind::Untracked | Kind::Reducer(_));
     if let Some(default) = channel.default.take_if(|_| !may_have_default) {
         errors.add(

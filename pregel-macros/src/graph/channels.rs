@@ -79,7 +79,7 @@ fn operations(graph: &Graph, channel: &Channel, codecs: &mut Codecs) -> TokenStr
             .map_or_else(|| quote!(::std::vec::Vec<::std::string::String>), |holder| graph.channels[holder].value());
         return quote!(#glue::Ops::barrier::<#ty, #names>());
     }
-    let value = codecs.of(&channel.value(), !matches!(channel.kind, Kind::Untracked));
+    let value = codecs.of(&channel.value(), channel.stores_input || !matches!(channel.kind, Kind::Untracked));
     let mut ops = match &channel.kind {
         Kind::Topic { accumulate } => quote!(#glue::Ops::topic::<#ty>(#value, #accumulate)),
         Kind::Reducer(Reducer::BuiltIn(reducer)) => quote!(#glue::Ops::#reducer::<#ty>(#value)),
@@ -100,6 +100,10 @@ fn operations(graph: &Graph, channel: &Channel, codecs: &mut Codecs) -> TokenStr
             ops.extend(quote_spanned!(span=> .starting(|__cell| #glue::start::<#ty>(__cell, <#ty as ::core::default::Default>::default()))));
         }
         _ => {}
+    }
+    let Channel { stores_input, start_triggers, .. } = channel;
+    if *stores_input || *start_triggers {
+        ops.extend(quote!(.like_langgraph(#stores_input, #start_triggers)));
     }
     if !channel.common.migrations.is_empty() {
         let migrations = migrations(&channel.common, &channel.value());

@@ -46,6 +46,8 @@ pub struct Channel {
     pub input: Presence,
     pub output: Presence,
     pub resets: bool,
+    pub stores_input: bool,
+    pub start_triggers: bool,
     pub common: Common,
 }
 

@@ -28,6 +28,10 @@ pub struct Ops {
     /// Whether checkpoints hold the writes and not the value.
     pub(crate) replay: bool,
     pub(crate) migrations: &'static [Migration],
+    /// Whether an untracked channel's input is stored all the same, for a replay of `__start__`.
+    pub(crate) stores_input: bool,
+    /// Whether a reducer's start is a version that a subscriber which has never run has yet to see.
+    pub(crate) start_triggers: bool,
 }
 
 /// A list whose items a topic collects.
@@ -67,7 +71,19 @@ impl Ops {
     }
 
     pub const fn folding(value: &'static Codec, write: &'static Codec, fold: Fold) -> Self {
-        Ops { value, write, fold, start: None, combine: None, nothing: None, replay: false, migrations: &[] }
+        let (start, combine, nothing) = (None, None, None);
+        Ops {
+            value,
+            write,
+            fold,
+            start,
+            combine,
+            nothing,
+            replay: false,
+            migrations: &[],
+            stores_input: false,
+            start_triggers: false,
+        }
     }
 
     pub const fn topic<T: List>(codec: &'static Codec, accumulate: bool) -> Self {
@@ -128,6 +144,10 @@ impl Ops {
     pub const fn replayed(mut self) -> Self {
         self.replay = true;
         self
+    }
+
+    pub const fn like_langgraph(self, stores_input: bool, start_triggers: bool) -> Self {
+        Ops { stores_input, start_triggers, ..self }
     }
 
     pub const fn migrating(mut self, migrations: &'static [Migration]) -> Self {

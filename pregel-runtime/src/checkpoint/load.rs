@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::MAX_SEQ;
 use super::names::{Resolver, task_key};
 use super::reader::{Folded, Reader, Window};
-use super::record::{Blob, Checkpoint, Head, Note, Route, Stored, StoredWrite, TaskKey};
+use super::record::{Blob, Checkpoint, Head, Note, Route, Source, Stored, StoredWrite, TaskKey};
 use super::recorder::{Log, Order, Recorder};
 use crate::channel::Channels;
 use crate::engine::view::Interrupt;
@@ -50,6 +50,11 @@ enum Reached {
 }
 
 impl Progress {
+    /// Whether it finished with nothing to store but that fact, having written untracked channels only.
+    pub(crate) fn left_nothing(&self) -> bool {
+        matches!(&self.result, Some(Reached::Done(_, stored)) if matches!(stored.routes[..], [Route::Untracked]))
+    }
+
     pub(crate) fn is_done(&self) -> bool {
         matches!(self.result, Some(Reached::Done(..) | Reached::Started(_)))
     }
@@ -160,6 +165,9 @@ impl<'a> Loader<'a> {
             self.last = Some((seq, engine.state.clone(), added));
         }
         resolver.plan(&checkpoint.plan, &mut engine)?;
+        if matches!(checkpoint.head.source, Source::Update | Source::Fork) {
+            engine.scan();
+        }
 
         let (notes, is_latest) = self.window.notes(seq)?;
         let (mut notes, mut log) = (Notes::new(notes), Log::default());

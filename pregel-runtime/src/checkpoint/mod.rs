@@ -17,7 +17,7 @@ pub use savers::*;
 pub use journal::Durability;
 pub(crate) use journal::Journal;
 pub(crate) use load::{Loaded, Loader, Notes};
-pub(crate) use names::{Resolver, Writer, task_key};
+pub(crate) use names::{Resolver, Writer, is_stored, task_key};
 pub(crate) use reader::Reader;
 pub use record::Source;
 pub(crate) use recorder::Recorder;

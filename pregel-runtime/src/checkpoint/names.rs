@@ -88,7 +88,16 @@ impl Writer {
     }
 
     pub(crate) fn effects(self, effects: &[Effect]) -> Result<Stored, Error> {
-        Ok(Stored { writes: self.writes(effects)?, routes: self.routes(effects)? })
+        let mut stored = Stored { writes: self.writes(effects)?, routes: self.routes(effects)? };
+        if stored.writes.is_empty() && effects.iter().any(|effect| matches!(effect, Effect::Write { .. })) {
+            stored.routes.push(Route::Untracked);
+        }
+        Ok(stored)
+    }
+
+    fn input(self, effects: &[Effect]) -> Result<Stored, Error> {
+        let keep = |channel| is_stored(self.layout, channel) || self.layout.channels[channel].stores_input;
+        Ok(Stored { writes: self.writes_to(effects, keep)?, routes: self.routes(effects)? })
     }
 
     pub(crate) fn plan(self, engine: &Engine) -> Result<Plan, Error> {
@@ -106,11 +115,12 @@ impl Writer {
         let starts = engine.tasks.first().is_some_and(|task| task.node == START);
         Ok(Plan {
             tasks: engine.tasks.iter().map(planned).collect::<Result<_, Error>>()?,
-            input: if starts { self.effects(engine.effects_of(0))? } else { Stored::default() },
+            input: if starts { self.input(engine.effects_of(0))? } else { Stored::default() },
             fresh: engine.fresh.iter().map(|&channel| self.channel(channel)).collect(),
             waiting: nodes(&engine.waiting),
             joins: engine.open_joins.iter().map(open).collect(),
             last: nodes(&engine.last),
+            started: nodes(&engine.started),
             remembering: nodes(&engine.index.remembering),
         })
     }
@@ -195,6 +205,7 @@ impl Resolver {
                     None => None,
                 },
                 Route::Handled => Some(Effect::Handled),
+                Route::Untracked => None,
             });
         }
         Ok(effects)
@@ -209,6 +220,7 @@ impl Resolver {
         }
         engine.fresh.extend(plan.fresh.iter().filter_map(|key| index.channel_by_key.get(&**key)));
         engine.last.extend(plan.last.iter().filter_map(|key| index.node_by_key.get(&**key)));
+        engine.started.extend(plan.started.iter().filter_map(|key| index.node_by_key.get(&**key)));
         for key in &plan.waiting {
             engine.waiting.extend(self.triggered(key)?);
         }

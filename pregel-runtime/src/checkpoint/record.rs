@@ -107,6 +107,8 @@ pub(crate) struct Plan {
     pub(crate) waiting: Vec<Name>,
     pub(crate) joins: Vec<OpenJoin>,
     pub(crate) last: Vec<Name>,
+    /// The subscribers of `#[start_triggers]` reducers that have run.
+    pub(crate) started: Vec<Name>,
     /// The subgraphs whose memory is per thread.
     pub(crate) remembering: Vec<Name>,
 }
@@ -174,6 +176,8 @@ pub(crate) enum Route {
     Goto(Name),
     Send(Name, Blob),
     Handled,
+    /// The task wrote untracked channels and no others.
+    Untracked,
 }
 
 /// One value.

@@ -132,9 +132,9 @@ impl Core {
     #[inline]
     pub(super) fn prepare_report(&self, site: &Site<'_>, task: usize) -> Flow<Report> {
         let (effects, is_start) = (self.engine.effects_of(task), self.engine.tasks[task].node == START);
-        let stored = self.recorder.as_ref().map(|recorder| {
-            let writes = if is_start { Vec::new() } else { recorder.writer.writes(effects)? };
-            Ok::<_, Error>(Stored { writes, routes: recorder.writer.routes(effects)? })
+        let stored = self.recorder.as_ref().map(|recorder| match is_start {
+            true => recorder.writer.routes(effects).map(|routes| Stored { writes: Vec::new(), routes }),
+            false => recorder.writer.effects(effects),
         });
         let wants = |watched: bool, shown| (watched && !is_start).then(|| self.copy_writes(task, shown));
         Ok(Report {

@@ -114,6 +114,7 @@ impl Level<'_> {
 
     async fn edit(&mut self, edit: Edit, finished: Option<Notes>) -> Flow {
         let head = self.core.recorder.as_ref().and_then(|recorder| recorder.head.clone());
+        self.core.engine.scan();
         if let Some(notes) = finished.filter(|_| matches!(edit, Edit::Nodes(_) | Edit::End)) {
             self.resume(notes)?;
         }
@@ -177,9 +178,12 @@ impl Level<'_> {
             })?;
             let (effects, engine) = (job.into_outcome().0.list, &*self.core.engine);
             if let Some(recorder) = &mut self.core.recorder {
+                let shows = !effects.is_empty() || engine.has_edges(node);
                 let is_open =
                     |task: &usize| engine.tasks[*task].node == node && engine.tasks[*task].stage != Stage::Done;
-                if let Some(task) = (0..engine.tasks.len()).filter(is_open).find(|task| !replaced.contains(task)) {
+                if let Some(task) =
+                    (0..engine.tasks.len()).filter(is_open).find(|task| shows && !replaced.contains(task))
+                {
                     replaced.push(task);
                     recorder.note(&Note::Done(
                         task_key(engine.layout, &engine.tasks[task]),

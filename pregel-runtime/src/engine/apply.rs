@@ -39,8 +39,15 @@ impl Engine {
         self.check_barriers(0)
     }
 
+    pub(super) fn note_started(&mut self, node: NodeId) {
+        if self.index.eager.contains(&node) && !self.started.contains(&node) {
+            self.started.push(node);
+        }
+    }
+
     /// Empties the complete joins and barriers that trigger `node`.
     pub(super) fn consume(&mut self, node: NodeId) {
+        self.note_started(node);
         let links = &self.index.nodes[node];
         for &join in &links.joins {
             if self.is_met(join) {
@@ -177,6 +184,14 @@ impl Engine {
     /// Whether the writes folded since the plan changed a channel that passes `shown`.
     pub(crate) fn changed(&self, shown: impl Fn(ChannelId) -> bool) -> bool {
         self.updated.iter().any(|&channel| shown(channel))
+    }
+
+    /// Empties every one-step channel, as the view of a half-finished step does.
+    pub(crate) fn expire_all(&mut self) {
+        let channels = self.layout.wiring.channels;
+        for &channel in self.fleeting.iter().chain(&self.updated).filter(|&&id| channels[id].kind.lasts_one_step()) {
+            self.layout.own(&mut self.state).cell_mut(channel).clear();
+        }
     }
 
     /// Empties the one-step channels that were not written since the plan.

@@ -122,6 +122,7 @@ impl Engine {
         self.tasks = finished;
         let first = self.tasks.len();
         for (node, effects) in updates {
+            self.note_started(node);
             self.tasks.push(Task::new(node, Cause::Edge, None));
             self.give(self.tasks.len() - 1, effects, Stage::Done);
         }

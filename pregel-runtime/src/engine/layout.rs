@@ -33,7 +33,9 @@ pub struct Payload {
 pub(crate) struct Index {
     pub(crate) channels: Vec<ChannelLinks>,
     pub(crate) nodes: Vec<NodeLinks>,
-    /// Whether the graph has a join or a barrier.
+    /// The subscribers of `#[start_triggers]` reducers.
+    pub(crate) eager: Vec<NodeId>,
+    /// Whether a task can have something to consume: the graph has a join, a barrier or such a subscriber.
     pub(crate) has_waits: bool,
     /// The channels that start with a value.
     pub(crate) starting: Vec<ChannelId>,
@@ -162,10 +164,16 @@ impl Index {
             }
         }
         let those = |test: &dyn Fn(ChannelId) -> bool| (0..wiring.channels.len()).filter(|&id| test(id)).collect();
+        let is_eager =
+            |&id: &NodeId| wiring.nodes[id].body.subscribe.iter().any(|&c| layout.channels[c].start_triggers);
+        let eager: Vec<_> = (0..wiring.nodes.len()).filter(is_eager).collect();
         Index {
-            has_waits: !wiring.joins.is_empty() || channels.iter().any(|links| !links.barriers.is_empty()),
+            has_waits: !eager.is_empty()
+                || !wiring.joins.is_empty()
+                || channels.iter().any(|links| !links.barriers.is_empty()),
             channels,
             nodes,
+            eager,
             starting: those(&|id| layout.channels[id].start.is_some()),
             private: those(&|id| wiring.channels[id].output == Presence::No),
             resetting: those(&|id| wiring.channels[id].resets),

@@ -11,9 +11,24 @@ impl Engine {
     pub(crate) fn advance(&mut self) -> Outcome {
         self.expire();
         self.fresh.clear();
+        let scans = !self.index.eager.is_empty() && !self.updated.iter().any(|&channel| self.is_available(channel));
         self.follow();
         self.release();
-        self.close()
+        self.close()?;
+        if scans {
+            self.scan();
+        }
+        Ok(())
+    }
+
+    /// Adds the nodes that only a `#[start_triggers]` reducer's start triggers. LangGraph finds them whenever it has no
+    /// list of changed channels to go by: in a view, after an update or a fork, and after a step that changed nothing.
+    pub(crate) fn scan(&mut self) {
+        for &node in self.index.eager.iter().filter(|node| !self.started.contains(node)) {
+            if let Err(place) = self.tasks.binary_search_by_key(&(None, node), |task| (task.send(), task.node)) {
+                self.tasks.insert(place, Task::new(node, Cause::Edge, None));
+            }
+        }
     }
 
     /// Starts the next plan with all that the folded writes and finished tasks trigger.

@@ -75,6 +75,8 @@ pub(crate) struct Engine {
     pub(crate) effects: Effects,
     /// Deferred nodes that were triggered and not yet released.
     pub(crate) waiting: Vec<NodeId>,
+    /// Those of [`Index::eager`] that have run on this thread.
+    pub(crate) started: Vec<NodeId>,
     pub(crate) joins: Vec<Arrivals>,
     /// The joins with an arrival.
     pub(crate) open_joins: Vec<usize>,
@@ -127,6 +129,7 @@ impl Engine {
             tasks: Vec::new(),
             effects: Effects::default(),
             waiting: Vec::new(),
+            started: Vec::new(),
             joins: wiring
                 .joins
                 .iter()
@@ -156,6 +159,11 @@ impl Engine {
 
     pub(crate) fn holds(&self, channel: ChannelId) -> bool {
         self.state.cell(channel).peek().is_some()
+    }
+
+    /// Whether a node is the source of an edge or a join.
+    pub(crate) fn has_edges(&self, node: NodeId) -> bool {
+        !self.layout.wiring.nodes[node].edges.is_empty() || !self.index.nodes[node].arrives.is_empty()
     }
 
     pub(crate) fn effects_of(&self, task: usize) -> &[Effect] {
@@ -209,6 +217,7 @@ impl Engine {
             }
         }
         self.effects.list.clear();
+        self.started.clear();
         for list in [&mut self.waiting, &mut self.fresh, &mut self.fleeting, &mut self.last, &mut self.updated] {
             list.clear();
         }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::Graph;
 use crate::checkpoint::record::{Checkpoint, Head};
-use crate::checkpoint::{Loaded, Loader, MAX_SEQ, Metadata, Reader, task_key};
+use crate::checkpoint::{Loaded, Loader, MAX_SEQ, Metadata, Reader, is_stored, task_key};
 use crate::engine::view::{AnyNode, AnyState, AnyUpdate, Shape, Shown, Untyped};
 use crate::engine::{CheckpointId, Stage};
 use crate::error::Error;
@@ -153,6 +153,7 @@ impl Graph<Untyped> {
     }
 
     fn snapshot(&self, mut loaded: Loaded, is_live: bool) -> Result<Snapshot<Untyped>, Error> {
+        loaded.engine.scan();
         loaded.give_results()?;
         let Loaded { engine, head, notes, .. } = &mut loaded;
         let (layout, namespace) = (engine.layout, &self.options.namespace);
@@ -163,11 +164,14 @@ impl Graph<Untyped> {
         };
         let task = |(index, task): (usize, &crate::engine::Task)| {
             let mut shown = TaskSnapshot::planned(AnyNode { layout, id: task.node }, task.send(), head, namespace);
-            if task.stage == Stage::Done {
-                let writes = layout.copy_writes(engine.effects_of(index), |channel| Shown::All.has(layout, channel));
+            let progress = notes.tasks.get(&task_key(layout, task));
+            let is_blank = !is_live && !engine.has_edges(task.node) && progress.is_some_and(|it| it.left_nothing());
+            if task.stage == Stage::Done && !is_blank {
+                let is_shown = |channel| Shown::All.has(layout, channel) && is_stored(layout, channel);
+                let writes = layout.copy_writes(engine.effects_of(index), is_shown);
                 shown.result = Some(AnyUpdate { layout, writes });
             }
-            if let Some(progress) = notes.tasks.get(&task_key(layout, task)) {
+            if let Some(progress) = progress {
                 shown.error.clone_from(&progress.error);
                 let is_pending = |id| task.stage != Stage::Done && !answered.contains_key(id);
                 shown
@@ -182,7 +186,7 @@ impl Graph<Untyped> {
             engine.forget_unfinished();
             // Writes that conflict were refused, and the state stays as it was stored.
             if engine.fold().is_ok() {
-                engine.expire();
+                engine.expire_all();
                 state = engine.state.clone();
             }
         }
