@@ -87,7 +87,7 @@ impl Parser {
                 (json, overwrite) = (whole, true);
             }
             let mut ignored = None;
-            let mut note = |path: serde_ignored::Path<'_>| drop(ignored.get_or_insert_with(|| path.to_string()));
+            let mut note = |path: serde_ignored::Path<'_>| ignored = ignored.take().or_else(|| Some(path.to_string()));
             let value = Nullable(ops.codec(overwrite)).deserialize(serde_ignored::Deserializer::new(json, &mut note));
             let value = value.map_err(A::Error::custom)?;
             if let Some(path) = ignored.filter(|_| self.is_json) {
