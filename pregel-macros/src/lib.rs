@@ -5,6 +5,7 @@ mod errors;
 mod graph;
 mod node;
 mod support;
+mod task;
 
 use proc_macro::TokenStream;
 
@@ -18,6 +19,18 @@ pub fn node(attribute: TokenStream, function: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn router(attribute: TokenStream, function: TokenStream) -> TokenStream {
     node::expand(node::Role::Router, attribute.into(), function.into()).into()
+}
+
+/// Makes a function a durable task: `name::call(ctx, ..)` runs it once, however often the calling node runs.
+#[proc_macro_attribute]
+pub fn task(attribute: TokenStream, function: TokenStream) -> TokenStream {
+    task::expand(task::Role::Task, attribute.into(), function.into()).into()
+}
+
+/// Makes a function a graph of its own, named like it in `CamelCase`.
+#[proc_macro_attribute]
+pub fn entrypoint(attribute: TokenStream, function: TokenStream) -> TokenStream {
+    task::expand(task::Role::Entrypoint, attribute.into(), function.into()).into()
 }
 
 /// Declares a graph's channels, nodes and edges, and generates its types.

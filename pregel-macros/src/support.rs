@@ -52,6 +52,18 @@ pub fn identifier(name: &str, span: Span) -> Ident {
     }
 }
 
+/// `send_email` as `SendEmail`.
+pub fn camel_case(name: &Ident) -> Ident {
+    let mut camel = String::new();
+    for word in text(name).split('_').filter(|word| !word.is_empty()) {
+        if word.starts_with(char::is_numeric) && !camel.ends_with(char::is_alphabetic) {
+            camel.push('_');
+        }
+        camel.extend(word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)));
+    }
+    identifier(if camel.is_empty() { "Node" } else { &camel }, Span::call_site().located_at(name.span()))
+}
+
 /// The lints that generated code switches off for itself.
 pub fn quiet() -> TokenStream {
     quote! {

@@ -70,14 +70,15 @@ pub use engine::view::{AnyNode, AnyState, AnyUpdate, AnyValue, Interrupt, Shape,
 pub use engine::{CheckpointId, InterruptId, InvalidId, Namespace, TaskId};
 pub use error::{At, BoxError, Error};
 pub use event::{
-    Emitted, MessageChunk, Part, Snapshot, StreamMode, TaskEnd, TaskFinish, TaskSnapshot, TaskStart, ToolEvent,
+    CallFinish, CallStart, Emitted, MessageChunk, Part, Snapshot, StreamMode, TaskEnd, TaskFinish, TaskSnapshot,
+    TaskStart, ToolEvent,
 };
 pub use graph::{Command, Graph, GraphOutput, History, HistoryIter, Start, StateUpdate};
-pub use pregel_macros::{graph, node, router};
+pub use pregel_macros::{entrypoint, graph, node, router, task};
 #[cfg(feature = "tokio")]
 pub use stream::AsyncStream;
 pub use stream::{Stream, Transcript, V1};
-pub use task::{AsyncCtx, Ctx, Fatal, Interrupted, Limits, Retry, RunControl, TaskContext};
+pub use task::{AsyncCtx, Call, Caller, Ctx, Fatal, Final, Interrupted, Limits, Retry, RunControl, TaskContext};
 #[cfg(feature = "schema")]
 pub use {graph::Schemas, schemars};
 
@@ -90,10 +91,10 @@ pub mod prelude {
     pub use crate::checkpoint::{Durability, MemorySaver, ThreadFilter, ThreadStatus};
     pub use crate::store::Store;
     pub use crate::{
-        AsyncCtx, BoxError, Change, Command, Ctx, Fatal, History, Interrupted, MessageChunk, Overwrite, Part, Retry,
-        RunControl, StateUpdate, StreamMode, ToolEvent,
+        AsyncCtx, BoxError, Change, Command, Ctx, Fatal, Final, History, Interrupted, MessageChunk, Overwrite, Part,
+        Retry, RunControl, StateUpdate, StreamMode, ToolEvent,
     };
-    pub use pregel_macros::{graph, node, router};
+    pub use pregel_macros::{entrypoint, graph, node, router, task};
 }
 
 /// Locks a mutex. None of ours is held while a user's code runs, so a poisoned one still holds sound data.

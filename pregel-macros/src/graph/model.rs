@@ -9,7 +9,7 @@ use syn::{Attribute, Expr, LitStr, Path, Type, Visibility};
 use super::parse::Syntax;
 use super::{attributes, edges};
 use crate::errors::Errors;
-use crate::support::{identifier, text};
+use crate::support::{camel_case, text};
 
 pub struct Graph {
     pub docs: Vec<Attribute>,
@@ -159,14 +159,7 @@ impl Node {
         if matches!(self.body, Body::Start) {
             return Ident::new("START", Span::call_site());
         }
-        let mut camel = String::new();
-        for word in text(&self.name).split('_').filter(|word| !word.is_empty()) {
-            if word.starts_with(char::is_numeric) && !camel.ends_with(char::is_alphabetic) {
-                camel.push('_');
-            }
-            camel.extend(word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)));
-        }
-        identifier(if camel.is_empty() { "Node" } else { &camel }, Span::call_site().located_at(self.name.span()))
+        camel_case(&self.name)
     }
 }
 

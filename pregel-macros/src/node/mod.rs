@@ -2,7 +2,7 @@
 
 mod attribute;
 mod generate;
-mod signature;
+pub mod signature;
 
 use proc_macro2::TokenStream;
 use quote::quote;

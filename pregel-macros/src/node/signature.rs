@@ -107,7 +107,7 @@ fn channel_of(pattern: &Pat) -> syn::Result<Ident> {
     Ok(identifier(bare.unwrap_or(&name), pattern.ident.span()))
 }
 
-fn peel(ty: &Type) -> &Type {
+pub fn peel(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => peel(&group.elem),
         Type::Paren(paren) => peel(&paren.elem),
@@ -115,12 +115,12 @@ fn peel(ty: &Type) -> &Type {
     }
 }
 
-fn last_name(ty: &Type) -> Option<String> {
+pub fn last_name(ty: &Type) -> Option<String> {
     let Type::Path(path) = ty else { return None };
     path.path.segments.last().map(|segment| text(&segment.ident))
 }
 
-fn option_of(ty: &Type) -> Option<&Type> {
+pub fn option_of(ty: &Type) -> Option<&Type> {
     let Type::Path(path) = peel(ty) else { return None };
     let last = path.path.segments.last().filter(|last| last.ident == "Option")?;
     let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
@@ -128,7 +128,7 @@ fn option_of(ty: &Type) -> Option<&Type> {
 }
 
 /// The owned form of a borrowed payload.
-fn owned(ty: &Type) -> Type {
+pub fn owned(ty: &Type) -> Type {
     match ty {
         Type::Slice(slice) => {
             let item = &slice.elem;

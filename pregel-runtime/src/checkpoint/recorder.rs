@@ -69,7 +69,7 @@ pub(crate) struct Recorder {
     pub(super) input: Vec<StoredWrite>,
     pub(super) log: Log,
     /// The bytes of this step's notes.
-    noted: u64,
+    pub(crate) noted: u64,
     /// Under `exit` durability, the one checkpoint and the notes that are stored when the recorder is dropped.
     held: (Option<Checkpoint>, Vec<Record>),
 }

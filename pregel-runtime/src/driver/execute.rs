@@ -33,7 +33,12 @@ impl Core {
         let task = &self.engine.tasks[task];
         let plan = &site.nodes[task.node];
         match task.stage {
-            Stage::Fresh => plan.is_plain && site.host.may_block() && !(plan.takes_ctx && site.must_emit_elsewhere()),
+            // Under a limit, a function with a context must hold the permit that it lends to what it calls.
+            Stage::Fresh => {
+                plan.is_plain
+                    && site.host.may_block()
+                    && !(plan.takes_ctx && (site.must_emit_elsewhere() || site.host.permits.is_some()))
+            }
             Stage::Routing => plan.has_plain_routers,
             Stage::Done => true,
         }
@@ -87,8 +92,7 @@ impl Core {
     }
 
     fn context(&mut self, site: &Site<'_>, who: Who) -> Arc<TaskContext> {
-        let context =
-            TaskContext::new(site.origin(who, &site.layout().wiring.nodes[who.node].body, 1, site.watch.as_ref()));
+        let context = TaskContext::new(site.origin(who, 1, site.watch.as_ref()));
         let Some(mut spare) = self.spare.take() else { return Arc::new(context) };
         match Arc::get_mut(&mut spare) {
             Some(unused) => *unused = context,

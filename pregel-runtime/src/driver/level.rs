@@ -1,6 +1,6 @@
 //! The loop of supersteps of one graph: the root, or one run of a subgraph.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::site::{Seed, Site};
 use crate::checkpoint::{Notes, Recorder, Source};
@@ -44,8 +44,7 @@ impl Level<'_> {
         engine.max_sends = options.limits.sends_per_step;
         if let Some(recorder) = &self.core.recorder {
             engine.recorded = true;
-            self.site.memory =
-                Some(Arc::new(StepMemory { namespace: recorder.namespace.clone(), calls: Mutex::default() }));
+            self.site.memory = Some(Arc::new(StepMemory::new(recorder.namespace.clone())));
         }
     }
 
@@ -203,8 +202,11 @@ impl Level<'_> {
         let shows = site.modes.contains(StreamMode::VALUES) && engine.changed(|id| site.shown().has(site.layout(), id));
         engine.advance()?;
         site.resumed = false;
-        if let Some(memory) = &site.memory {
-            crate::lock(&memory.calls).clear();
+        if let Some((memory, recorder)) = site.memory.as_ref().zip(self.core.recorder.as_mut()) {
+            recorder.noted += memory.end_step();
+        }
+        if site.depth == 0 {
+            site.host.forget_unstored_results();
         }
         self.checkpoint(Source::Loop)?;
         if shows {

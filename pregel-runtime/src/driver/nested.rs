@@ -9,7 +9,7 @@ use super::site::{Seed, Site};
 use crate::checkpoint::{Loaded, Loader, MAX_SEQ, Reader, Recorder, Writer};
 use crate::engine::{Pooled, Position, Segment, TaskId};
 use crate::error::{At, Error};
-use crate::task::{Flow, Halt, Host, Mount, Program, Session, TaskContext, Watch};
+use crate::task::{Executor, Flow, Halt, Host, Mount, Program, Session, TaskContext, Watch};
 use crate::wiring::Memory;
 
 /// How a child relates to the task that runs it.
@@ -87,6 +87,9 @@ pub(super) async fn run_within(
     task: &TaskContext,
     engine: Pooled,
 ) -> Result<Pooled, Error> {
+    if host.executor == Executor::Threads {
+        task.check_may_block("a blocking run `within` it", "use `invoke_async` or `stream_async`")?;
+    }
     let origin = &task.origin;
     let (later, call) = task.next_id(b"graph");
     let owner = if call == 1 { origin.id } else { later };
@@ -104,15 +107,10 @@ pub(super) async fn run_within(
     let nest = Nest { at: origin.at, owner, memory, may_resume: origin.may_resume, keeps_additions: false };
     let mut child = Level { site, core: Core::new(engine, None) };
     let Err(halt) = child.run_nested(nest).await else { return Ok(child.core.engine) };
-    let error = match &*halt {
-        Halt::Failed(error) if !matches!(error, Error::WrongAnswer { .. }) => return Err(error.clone()),
-        Halt::Failed(error) => error.clone(),
-        Halt::Paused(questions) => Error::Paused { graph: program.layout.wiring.name, questions: questions.len() },
-        Halt::Drained => Error::Drained,
-        Halt::Cancelled | Halt::Parent(_) => Error::Cancelled,
-    };
-    task.halt(*halt);
-    Err(error)
+    Err(match *halt {
+        Halt::Failed(error) if !matches!(error, Error::WrongAnswer { .. }) => error,
+        halt => task.pass_up(halt, program.layout.wiring.name),
+    })
 }
 
 impl Level<'_> {

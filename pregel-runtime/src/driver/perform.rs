@@ -211,7 +211,7 @@ async fn call(
     host.check(watch)?;
     let is_body = std::ptr::eq(body, &site.layout().wiring.nodes[job.who.node].body);
     let task = body.takes_ctx.then(|| {
-        let mut origin = site.origin(job.who, body, attempt, watch);
+        let mut origin = site.origin(job.who, attempt, watch);
         if !is_body {
             origin.id = origin.id.derive(body.name.as_bytes(), 0);
         }

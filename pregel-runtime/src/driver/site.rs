@@ -8,7 +8,7 @@ use crate::engine::{Effects, Layout, Namespace, Position, TaskId};
 use crate::error::{At, Error, contain};
 use crate::event::{Event, Part, StreamMode};
 use crate::task::{Args, Fault, Flow, Host, NodePlan, Origin, Program, StepMemory, Watch};
-use crate::wiring::{Body, ChannelId, NodeId};
+use crate::wiring::{ChannelId, NodeId};
 
 /// What a step's task ids derive from.
 #[derive(Clone, Copy)]
@@ -93,10 +93,10 @@ impl<'a> Site<'a> {
     }
 
     pub(super) fn position(&self, task: usize, within: u32) -> Position {
-        Position { step: self.step, task: task as u32 + 1, within }
+        Position { step: self.step, task: task as u32 + 1, within, ..Position::default() }
     }
 
-    pub(super) fn origin(&self, who: Who, body: &Body<'_>, attempt: u32, watch: Option<&Arc<Watch>>) -> Origin {
+    pub(super) fn origin(&self, who: Who, attempt: u32, watch: Option<&Arc<Watch>>) -> Origin {
         let node = &self.layout().wiring.nodes[who.node];
         Origin {
             host: self.host.clone(),
@@ -114,7 +114,7 @@ impl<'a> Site<'a> {
             watch: watch.cloned(),
             memory: self.memory.clone(),
             may_resume: self.resumed || attempt > 1,
-            is_async: body.is_async,
+            path: self.program.path,
         }
     }
 

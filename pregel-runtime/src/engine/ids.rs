@@ -129,6 +129,24 @@ pub(crate) struct Position {
     pub(crate) task: u32,
     /// 0 for a task's own events, then its nested runs from 1, and the maximum for its end.
     pub(crate) within: u32,
+    /// For a durable task, its number among its caller's calls, from 1, after those of the tasks that it is inside.
+    /// Events that are deeper or further on than this can tell stay in the order of their arrival.
+    pub(crate) calls: [u16; 4],
+}
+
+impl Position {
+    /// That of the durable task which the task here calls as its `number`th.
+    pub(crate) fn of_call(mut self, number: u16) -> Self {
+        if let Some(next) = self.calls.iter_mut().find(|call| **call == 0) {
+            *next = number;
+        }
+        self
+    }
+
+    /// That of the end of the durable task here.
+    pub(crate) fn after_calls(self) -> Self {
+        self.of_call(u16::MAX)
+    }
 }
 
 /// The path from the root graph to one run of a subgraph. It shows as `node:task|node:task`.

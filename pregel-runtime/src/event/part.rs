@@ -5,7 +5,7 @@ use std::ops::{BitOr, BitOrAssign};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Snapshot, Speaker, ToolEvent};
+use super::{CallFinish, CallStart, Snapshot, Speaker, ToolEvent};
 use crate::engine::view::{AnyNode, AnyValue, Interrupt, Shape, Untyped};
 use crate::engine::{Layout, Namespace, TaskId};
 use crate::error::Error;
@@ -116,6 +116,16 @@ pub enum Part<G: Shape> {
     },
     /// Mode `UPDATES`: a task asked these questions. With none, the run stopped at a breakpoint.
     Interrupted(Vec<Interrupt>),
+    /// Mode `UPDATES`: a durable task finished.
+    #[non_exhaustive]
+    Returned {
+        /// Its function.
+        task: &'static str,
+        /// Its result.
+        value: AnyValue,
+        /// Whether the result comes from the cache, and the task did not run.
+        cached: bool,
+    },
     /// Mode `CUSTOM`.
     Custom(Emitted),
     /// Mode `MESSAGES`.
@@ -126,6 +136,10 @@ pub enum Part<G: Shape> {
     TaskStarted(Box<TaskStart<G>>),
     /// Mode `TASKS`.
     TaskFinished(Box<TaskFinish<G>>),
+    /// Mode `TASKS`, for a durable task.
+    CallStarted(Box<CallStart>),
+    /// Mode `TASKS`, for a durable task.
+    CallFinished(Box<CallFinish>),
     /// Mode `CHECKPOINTS`.
     Checkpoint(Box<Snapshot<G>>),
     /// Mode `DEBUG`.
@@ -235,6 +249,9 @@ impl Part<Untyped> {
                 Part::Update { node: H::node(node), update: H::update(update), cached, handled }
             }
             Self::Interrupted(questions) => Part::Interrupted(questions),
+            Self::Returned { task, value, cached } => Part::Returned { task, value, cached },
+            Self::CallStarted(call) => Part::CallStarted(call),
+            Self::CallFinished(call) => Part::CallFinished(call),
             Self::Custom(emitted) => Part::Custom(emitted),
             Self::Message(emitted) => Part::Message(emitted),
             Self::Tool(emitted) => Part::Tool(emitted),
@@ -262,11 +279,13 @@ impl<G: Shape> Part<G> {
     pub fn mode(&self) -> StreamMode {
         match self {
             Self::Values { .. } => StreamMode::VALUES,
-            Self::Update { .. } | Self::Interrupted(_) => StreamMode::UPDATES,
+            Self::Update { .. } | Self::Interrupted(_) | Self::Returned { .. } => StreamMode::UPDATES,
             Self::Custom(_) => StreamMode::CUSTOM,
             Self::Message(_) => StreamMode::MESSAGES,
             Self::Tool(_) => StreamMode::TOOLS,
-            Self::TaskStarted(_) | Self::TaskFinished(_) => StreamMode::TASKS,
+            Self::TaskStarted(_) | Self::TaskFinished(_) | Self::CallStarted(_) | Self::CallFinished(_) => {
+                StreamMode::TASKS
+            }
             Self::Checkpoint(_) => StreamMode::CHECKPOINTS,
             Self::Debug { .. } => StreamMode::DEBUG,
             Self::Subgraph { part, .. } => part.mode(),

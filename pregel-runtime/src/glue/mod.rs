@@ -6,6 +6,7 @@ mod mount;
 mod names;
 mod record;
 mod returns;
+mod task;
 mod verify;
 
 pub use bind::*;
@@ -14,10 +15,11 @@ pub use names::*;
 pub use record::*;
 pub use returns::*;
 pub use serde;
+pub use task::*;
 pub use verify::*;
 
 pub use crate::channel::{Cell, Channels, Codec, Fallback, Migration, Ops, Probe, migrate, reduce, start};
 pub use crate::engine::parse::Role;
 pub use crate::engine::view::{Async, Blocks};
 pub use crate::engine::{Ask, Effects, Layout, Payload};
-pub use crate::task::{Args, CachePolicy, Code, Fault, NodeCode, Policy, Program};
+pub use crate::task::{Args, CachePolicy, Code, Fault, NodeCode, Policy, Program, Task, TaskBody};

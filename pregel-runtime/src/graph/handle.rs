@@ -195,20 +195,28 @@ impl<G> Graph<G> {
         })
     }
 
-    /// Forgets the cached results of every node, those of subgraphs too.
+    /// Forgets the cached results of every node and durable task, those of subgraphs too.
     pub fn clear_cache(&self) -> Result<(), Error> {
-        (0..self.wiring().nodes.len()).try_for_each(|node| self.clear(self.program, node))
+        self.clear_all(self.program)
+    }
+
+    fn clear_all(&self, program: &Program) -> Result<(), Error> {
+        (0..program.layout.wiring.nodes.len()).try_for_each(|node| self.clear(program, node))?;
+        self.clear_scope(&CacheSlot::scope_of_tasks((program.path)()))
+    }
+
+    fn clear_scope(&self, scope: &str) -> Result<(), Error> {
+        self.options.cache.clear(scope).map_err(|error| Error::Cache(error.into()))
     }
 
     fn clear(&self, program: &Program, node: NodeId) -> Result<(), Error> {
         if let Some(child) = program.child(node) {
-            (0..child.layout.wiring.nodes.len()).try_for_each(|node| self.clear(child, node))?;
+            self.clear_all(child)?;
         }
         if program.prepared().nodes[node].policy.cache.is_none() {
             return Ok(());
         }
-        let scope = CacheSlot::scope((program.path)(), program.layout.wiring.nodes[node].key);
-        self.options.cache.clear(&scope).map_err(|error| Error::Cache(error.into()))
+        self.clear_scope(&CacheSlot::scope((program.path)(), program.layout.wiring.nodes[node].key))
     }
 }
 

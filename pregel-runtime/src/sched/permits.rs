@@ -26,22 +26,26 @@ struct Turn {
     waker: Option<Waker>,
 }
 
-pub(crate) struct Permit(Arc<Permits>);
+pub(crate) struct Permit {
+    owner: Arc<Permits>,
+    /// Those who asked for it. While none of the owner's wait, it goes on to the next of these.
+    borrower: Arc<Permits>,
+}
 
 impl Permits {
     pub(crate) fn new(free: usize, outer: Option<Arc<Permits>>) -> Arc<Self> {
         Arc::new(Permits { state: Mutex::new(State { free, waiting: VecDeque::new() }), outer })
     }
 
-    fn try_acquire(self: &Arc<Self>) -> Option<Permit> {
+    fn try_acquire(self: &Arc<Self>, borrower: &Arc<Self>) -> Option<Permit> {
         let mut state = lock(&self.state);
         state.free = state.free.checked_sub(1)?;
-        Some(Permit(self.clone()))
+        Some(Permit { owner: self.clone(), borrower: borrower.clone() })
     }
 
     pub(crate) async fn acquire(self: &Arc<Self>) -> Permit {
         let mut chain = std::iter::successors(Some(self), |permits| permits.outer.as_ref());
-        if let Some(permit) = chain.find_map(Self::try_acquire) {
+        if let Some(permit) = chain.find_map(|permits| permits.try_acquire(self)) {
             return permit;
         }
         let turn = Arc::<Mutex<Turn>>::default();
@@ -49,7 +53,7 @@ impl Permits {
             let mut state = lock(&self.state);
             if let Some(free) = state.free.checked_sub(1) {
                 state.free = free;
-                return Permit(self.clone());
+                return Permit { owner: self.clone(), borrower: self.clone() };
             }
             state.waiting.push_back(turn.clone());
         }
@@ -76,15 +80,20 @@ impl Drop for Leave<'_> {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let mut state = lock(&self.0.state);
-        let Some(next) = state.waiting.pop_front() else {
+        // Locks are taken from the outside in, and nothing else holds two.
+        let mut state = lock(&self.owner.state);
+        let is_borrowed = !Arc::ptr_eq(&self.owner, &self.borrower);
+        let own = state.waiting.pop_front().map(|next| (next, &self.owner));
+        let borrowing =
+            || is_borrowed.then(|| lock(&self.borrower.state).waiting.pop_front().zip(Some(&self.borrower)))?;
+        let Some((next, borrower)) = own.or_else(borrowing) else {
             state.free += 1;
             return;
         };
         drop(state);
         let waker = {
             let mut turn = lock(&next);
-            turn.permit = Some(Permit(self.0.clone()));
+            turn.permit = Some(Permit { owner: self.owner.clone(), borrower: borrower.clone() });
             turn.waker.take()
         };
         waker.into_iter().for_each(Waker::wake);

@@ -160,11 +160,32 @@ impl<G: Shape> Serialize for Data<'_, G> {
                 ])
                 .serialize(out)
             }
+            Part::Returned { task, value, cached } => {
+                let entries: [(&str, Any<'_>); 2] = [(task, value), ("__metadata__", &Object(&[("cached", &true)]))];
+                Object(&entries[..=usize::from(*cached)]).serialize(out)
+            }
+            Part::CallStarted(call) => {
+                let input = (&call.input, Object(&[]));
+                Object(&[("id", &call.id), ("name", &call.name), ("input", &input), ("triggers", &["__pregel_push"])])
+                    .serialize(out)
+            }
+            Part::CallFinished(call) => {
+                let error = call.result.as_ref().err().map(ToString::to_string);
+                let result = call.result.as_ref().ok().map(|value| ("__return__", value as Any<'_>));
+                Object(&[
+                    ("id", &call.id),
+                    ("name", &call.name),
+                    ("error", &error),
+                    ("result", &Object(result.as_slice())),
+                    ("interrupts", &NOTHING),
+                ])
+                .serialize(out)
+            }
             Part::Checkpoint(snapshot) => snapshot.shape(false, out),
             Part::Debug { step, time, part } => {
                 let kind = match **part {
                     Part::Checkpoint(_) => "checkpoint",
-                    Part::TaskStarted(_) => "task",
+                    Part::TaskStarted(_) | Part::CallStarted(_) => "task",
                     _ => "task_result",
                 };
                 Object(&[

@@ -82,6 +82,7 @@ impl Ids {
             Part::Values { interrupts, .. } | Part::Interrupted(interrupts) => self.add_questions(interrupts),
             Part::Message(emitted) => self.add('t', emitted.task),
             Part::TaskStarted(task) => self.add('t', task.id),
+            Part::CallStarted(call) => self.add('t', call.id),
             Part::TaskFinished(task) => {
                 self.add('t', task.id);
                 if let TaskEnd::Paused(questions) = &task.end {

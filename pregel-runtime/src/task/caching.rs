@@ -29,6 +29,11 @@ impl CacheSlot {
         format!("{path}::{node}")
     }
 
+    /// The same for all the durable tasks that its nodes call, which no table lists.
+    pub(crate) fn scope_of_tasks(path: &str) -> String {
+        Self::scope(path, "#tasks")
+    }
+
     pub(crate) fn new(scope: String, key: Vec<u8>, ttl: Option<Duration>) -> Self {
         CacheSlot { scope: scope.into(), key: key.into(), ttl }
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::future::poll_fn;
 use std::ops::Deref;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
@@ -16,7 +17,7 @@ use crate::engine::{Namespace, Position, TaskId};
 use crate::error::{At, Error};
 use crate::event::{Emitted, Event, Part, Speaker, StreamMode, ToolEvent};
 use crate::lock;
-use crate::sched::{wait, yield_now};
+use crate::sched::{Permits, wait, yield_now};
 use crate::store::Store;
 
 /// The running task, for a blocking node. It derefs to [`TaskContext`].
@@ -43,7 +44,7 @@ pub struct AsyncCtx(pub(crate) Arc<TaskContext>);
 /// What [`Ctx`] and [`AsyncCtx`] have in common.
 pub struct TaskContext {
     pub(crate) origin: Origin,
-    pub(super) seen: Mutex<Seen>,
+    seen: Mutex<Seen>,
 }
 
 /// Which attempt of which task this is.
@@ -68,27 +69,53 @@ pub(crate) struct Origin {
     pub(crate) memory: Option<Arc<StepMemory>>,
     /// Whether an earlier call or attempt may have left checkpoints of its nested runs.
     pub(crate) may_resume: bool,
-    pub(crate) is_async: bool,
+    /// The full path of its graph.
+    pub(crate) path: fn() -> &'static str,
 }
 
 /// What the tasks of one level can look up and add to while its step lasts.
 pub(crate) struct StepMemory {
     /// The level's namespace, as stored.
     pub(crate) namespace: String,
-    /// The results of durable tasks.
-    pub(crate) calls: Mutex<HashMap<TaskId, Blob>>,
+    pub(crate) calls: Results,
+    /// How many bytes of results have been stored in this step.
+    noted: AtomicU64,
+}
+
+/// The results of durable tasks.
+pub(crate) type Results = Mutex<HashMap<TaskId, Blob>>;
+
+impl StepMemory {
+    pub(crate) fn new(namespace: String) -> Self {
+        StepMemory { namespace, calls: Mutex::default(), noted: AtomicU64::new(0) }
+    }
+
+    pub(super) fn count(&self, result_bytes: usize) {
+        const RECORD: u64 = 48;
+        self.noted.fetch_add(result_bytes as u64 + RECORD, Relaxed);
+    }
+
+    /// Forgets the step's results, and gives the bytes that they add to loading the thread.
+    pub(crate) fn end_step(&self) -> u64 {
+        lock(&self.calls).clear();
+        self.noted.swap(0, Relaxed)
+    }
 }
 
 /// What an attempt has done so far.
 #[derive(Default)]
-pub(super) struct Seen {
+struct Seen {
     /// How it will end, whatever its function returns.
-    pub(super) halt: Option<Halt>,
+    halt: Option<Halt>,
     /// How often each question, durable task or nested run has come up.
     counts: HashMap<TaskId, u64>,
-    pub(super) answered: bool,
     /// What its messages share, from the first on.
     speaker: Option<Arc<Speaker>>,
+    answered: bool,
+    /// How many durable tasks it has called.
+    calls: u16,
+    /// Its place under `max_concurrency`, which all that it waits for shares.
+    lent: Option<Arc<Permits>>,
 }
 
 impl TaskContext {
@@ -113,7 +140,7 @@ impl TaskContext {
             watch: None,
             memory: None,
             may_resume: false,
-            is_async: false,
+            path: || "",
             host,
         }))
     }
@@ -208,6 +235,45 @@ impl TaskContext {
         });
     }
 
+    /// Stops the attempt because something inside it stopped, and gives the error that its function sees.
+    pub(crate) fn pass_up(&self, halt: Halt, graph: &'static str) -> Error {
+        let error = match &halt {
+            Halt::Failed(error) => error.clone(),
+            Halt::Paused(questions) => Error::Paused { graph, questions: questions.len() },
+            Halt::Drained => Error::Drained,
+            Halt::Cancelled | Halt::Parent(_) => Error::Cancelled,
+        };
+        self.halt(halt);
+        error
+    }
+
+    /// Refuses a blocking wait in the middle of this task's own future, where it would stall the executor.
+    pub(crate) fn check_may_block(&self, wait: &str, instead: &str) -> Result<(), Error> {
+        if !self.origin.host.is_polling_here() {
+            return Ok(());
+        }
+        let reason = format!("node `{}` is async, so {wait} would block its executor; {instead}", self.node());
+        Err(Error::Invalid { graph: self.origin.at.graph, reason })
+    }
+
+    /// The number of its next call of a durable task.
+    pub(super) fn next_call(&self) -> u16 {
+        let mut seen = lock(&self.seen);
+        seen.calls = seen.calls.saturating_add(1);
+        seen.calls
+    }
+
+    /// Where the results of its durable tasks are found again.
+    pub(super) fn results(&self) -> &Results {
+        self.origin.memory.as_ref().map_or_else(|| self.origin.host.unstored_results(), |memory| &memory.calls)
+    }
+
+    /// The permits of what runs inside it, if the run has a limit.
+    pub(super) fn lend(&self) -> Option<Arc<Permits>> {
+        let outer = self.origin.host.permits.as_ref()?;
+        Some(lock(&self.seen).lent.get_or_insert_with(|| Permits::new(1, Some(outer.clone()))).clone())
+    }
+
     /// How the attempt ends, given how its function did.
     pub(crate) fn settle<T>(&self, result: Flow<T>) -> Flow<T> {
         lock(&self.seen).halt.take().map_or(result, |halt| Err(Box::new(halt)))
@@ -218,11 +284,24 @@ impl TaskContext {
         lock(&self.seen).answered
     }
 
+    pub(super) fn note_answered(&self) {
+        lock(&self.seen).answered = true;
+    }
+
     /// Sends a part, and waits while the consumer is too far behind. Says whether anyone listens.
     pub(crate) async fn send(&self, mode: StreamMode, part: impl FnOnce() -> Part<Untyped>) -> bool {
+        self.send_at(self.origin.position, mode, part).await
+    }
+
+    pub(super) async fn send_at(
+        &self,
+        position: Position,
+        mode: StreamMode,
+        part: impl FnOnce() -> Part<Untyped>,
+    ) -> bool {
         self.heartbeat();
         let Some(events) = self.origin.host.events.as_ref().filter(|_| self.is_streaming(mode)) else { return false };
-        events.push(Event { namespace: self.origin.namespace.clone(), position: self.origin.position, part: part() });
+        events.push(Event { namespace: self.origin.namespace.clone(), position, part: part() });
         poll_fn(|cx| events.poll_room(cx.waker())).await;
         true
     }

@@ -1,5 +1,6 @@
 //! One call's means of waiting, blocking and reporting. This is all that differs between the two drivers.
 
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -7,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::{Flow, Halt, Options, Session, Watch};
+use super::{Flow, Halt, Options, Results, Session, Watch};
 use crate::checkpoint::{Durability, Journal};
 use crate::engine::{TaskId, nonce};
 use crate::error::Error;
@@ -18,6 +19,11 @@ use crate::sched::{Budget, Parked, Permits, Workers};
 const MAX_THREADS: usize = 512;
 /// How often a wait between retries looks for a cancellation.
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
+
+thread_local! {
+    /// The address of the host one of whose async functions this thread is polling.
+    static POLLING: Cell<usize> = const { Cell::new(0) };
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Executor {
@@ -44,7 +50,10 @@ pub(crate) struct Host {
     pub(crate) wants_to_block: AtomicBool,
     cancelled: AtomicBool,
     workers: OnceLock<Arc<Workers>>,
+    inside: OnceLock<Arc<Budget>>,
     seed: OnceLock<TaskId>,
+    /// The results of durable tasks at the levels that store nothing, for the retries of the root's current step.
+    unstored: OnceLock<Box<Results>>,
 }
 
 impl Host {
@@ -64,7 +73,9 @@ impl Host {
             wants_to_block: AtomicBool::new(false),
             cancelled: AtomicBool::new(false),
             workers: OnceLock::new(),
+            inside: OnceLock::new(),
             seed: OnceLock::new(),
+            unstored: OnceLock::new(),
             options,
         };
         if host.options.within.is_some() {
@@ -81,9 +92,7 @@ impl Host {
             (self.modes, self.events) = (task.origin.modes, outer.events.clone());
             self.is_pulled = outer.is_pulled && self.executor != Executor::Threads;
         }
-        if outer.permits.is_some() {
-            self.permits = Some(Permits::new(1, outer.permits.clone()));
-        }
+        self.permits = task.lend().or(self.permits.take());
         if let Some(session) = outer.session.get().filter(|_| task.origin.memory.is_some()) {
             self.session = session.clone().into();
         }
@@ -91,6 +100,22 @@ impl Host {
 
     fn outer(&self) -> Option<&Host> {
         self.options.within.as_ref().map(|task| &*task.origin.host)
+    }
+
+    pub(super) fn unstored_results(&self) -> &Results {
+        self.outer().map_or_else(|| &**self.unstored.get_or_init(Box::default), Host::unstored_results)
+    }
+
+    #[inline]
+    pub(crate) fn forget_unstored_results(&self) {
+        if let Some(results) = self.unstored.get() {
+            crate::lock(results).clear();
+        }
+    }
+
+    /// Whether this thread is in the middle of one of the call's async functions.
+    pub(super) fn is_polling_here(&self) -> bool {
+        POLLING.get() == std::ptr::from_ref(self).addr()
     }
 
     /// What the ids of a run without checkpoints derive from.
@@ -130,8 +155,18 @@ impl Host {
     pub(crate) fn workers(&self) -> &Arc<Workers> {
         self.workers.get_or_init(|| {
             let own = || Budget::new(self.options.max_concurrency.unwrap_or(MAX_THREADS));
-            Workers::new(self.outer().map_or_else(own, |outer| outer.workers().budget.clone()))
+            Workers::new(self.outer().map_or_else(own, Host::budget_inside))
         })
+    }
+
+    /// The threads of the calls inside this one. Under `max_concurrency` permits bound their work, and they have a
+    /// budget apart, which this call's idle and waiting workers cannot use up.
+    fn budget_inside(&self) -> Arc<Budget> {
+        match (self.outer(), self.options.max_concurrency) {
+            (Some(outer), _) => outer.budget_inside(),
+            (None, Some(limit)) => self.inside.get_or_init(|| Budget::new(limit.max(MAX_THREADS))).clone(),
+            (None, None) => self.workers().budget.clone(),
+        }
     }
 
     /// Runs blocking code beside the call.
@@ -196,7 +231,10 @@ impl Host {
             if self.is_cancelled() {
                 return Poll::Ready(Err(Box::new(Halt::Cancelled)));
             }
-            match crate::error::contain(|| future.as_mut().poll(cx)) {
+            let outer = POLLING.replace(std::ptr::from_ref(self).addr());
+            let polled = crate::error::contain(|| future.as_mut().poll(cx));
+            POLLING.set(outer);
+            match polled {
                 Ok(Poll::Pending) => alarm.as_mut().poll(cx).map(|()| Err(Box::new(Halt::Cancelled))),
                 Ok(Poll::Ready(output)) => Poll::Ready(Ok(Ok(output))),
                 Err(panic) => Poll::Ready(Ok(Err(panic))),

@@ -10,7 +10,6 @@ use crate::channel::pack;
 use crate::engine::InterruptId;
 use crate::engine::view::Interrupt;
 use crate::error::Error;
-use crate::lock;
 
 /// The task stops here. Pass it on with `?`: the task stops even if its function does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +41,7 @@ impl TaskContext {
         match A::deserialize(answer) {
             Ok(answer) => {
                 session.accept(id);
-                lock(&self.seen).answered = true;
+                self.note_answered();
                 Ok(answer)
             }
             Err(error) => {

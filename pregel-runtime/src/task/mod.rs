@@ -3,6 +3,7 @@
 mod caching;
 mod context;
 mod control;
+mod durable;
 mod halt;
 mod host;
 mod interrupt;
@@ -16,8 +17,9 @@ mod watch;
 
 pub(crate) use caching::CacheSlot;
 pub use context::{AsyncCtx, Ctx, TaskContext};
-pub(crate) use context::{Origin, StepMemory};
+pub(crate) use context::{Origin, Results, StepMemory};
 pub use control::RunControl;
+pub use durable::{Call, Caller, Final, Task, TaskBody};
 pub(crate) use halt::{Flow, Halt};
 #[cfg(feature = "tokio")]
 pub(crate) use host::joined;

@@ -152,7 +152,7 @@ impl Policy {
         self.retry.is_empty() && !self.has_timeout() && self.cache.is_none()
     }
 
-    fn has_timeout(&self) -> bool {
+    pub(super) fn has_timeout(&self) -> bool {
         self.timeout.is_some() || self.idle_timeout.is_some()
     }
 }

@@ -1,0 +1,41 @@
+//! Durable tasks: functions that a node calls, whose results are kept for as long as its step lasts.
+
+mod call;
+mod ending;
+mod run;
+
+use std::pin::Pin;
+use std::sync::OnceLock;
+
+pub use call::{Call, Caller};
+pub use ending::Final;
+
+use super::{AsyncCtx, Ctx, Flow, Policy};
+use crate::channel::{Codec, Value};
+use crate::engine::view::AnyValue;
+use crate::error::{BoxError, Error};
+
+/// How a call ends. Its caller may handle the inner error, and has to stop for the outer one.
+type Ended<T> = Flow<Result<T, Error>>;
+
+/// What `#[task]` knows of a function.
+#[doc(hidden)]
+pub struct Task {
+    pub name: &'static str,
+    /// What its results are stored under: its module's path and its name.
+    pub key: &'static str,
+    pub result: Codec,
+    pub body: TaskBody,
+    pub cache_key: Option<fn(&[AnyValue]) -> AnyValue>,
+    pub policy: fn() -> Policy,
+    pub prepared: OnceLock<Policy>,
+}
+
+type Pending<'a> = Pin<Box<dyn Future<Output = Result<Value, BoxError>> + Send + 'a>>;
+
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub enum TaskBody {
+    Sync(fn(&[AnyValue], &Ctx) -> Result<Value, BoxError>),
+    Async(for<'a> fn(&'a [AnyValue], &'a AsyncCtx) -> Pending<'a>),
+}
