@@ -61,6 +61,8 @@ pub enum Error {
     EmptyInput { graph: &'static str },
     /// An input, update, name or option was not usable.
     Invalid { graph: &'static str, reason: String },
+    /// A v3 projection was full when its next item came. It has given all the items before that one.
+    Lagged { graph: &'static str, capacity: usize },
     /// The call needs a saver.
     NoSaver,
     /// The graph has a saver and the call names no thread.
@@ -197,6 +199,11 @@ impl fmt::Display for Error {
                 write!(f, "graph `{graph}` was given no input and has no checkpoint to go on from")
             }
             Self::Invalid { graph, reason } => write!(f, "graph `{graph}`: {reason}"),
+            Self::Lagged { graph, capacity } => write!(
+                f,
+                "graph `{graph}`: a projection fell more than {capacity} items behind and has ended; \
+                 read it sooner, raise the run's `capacity`, or make the run `paced`"
+            ),
             Self::NoSaver => f.write_str("this call needs stored threads; give the graph a saver with `saver(..)`"),
             Self::NoThread => {
                 f.write_str("the graph has a saver, so the call needs a thread; name one with `thread(..)`")

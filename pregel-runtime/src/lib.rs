@@ -34,6 +34,7 @@
 //! | `tokio` | async nodes, `invoke_async` and `stream_async` |
 //! | `sqlite` | `SqliteSaver`, and a store and a cache in SQLite |
 //! | `postgres` | `PostgresSaver`, and a store in PostgreSQL |
+//! | `metrics` | steps, tasks, retries and checkpoint writes, reported through the `metrics` crate |
 //! | `schema` | `Graph::schemas`: JSON Schemas of a graph's input, output, state and update |
 
 // Each layer imports only from those below it. The glue is what `graph!` generates calls to, and joins them all.
@@ -55,6 +56,7 @@ mod channel;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod database;
 mod error;
+mod observe;
 mod sched;
 pub mod wiring;
 
@@ -70,14 +72,14 @@ pub use engine::view::{AnyNode, AnyState, AnyUpdate, AnyValue, Interrupt, Shape,
 pub use engine::{CheckpointId, InterruptId, InvalidId, Namespace, TaskId};
 pub use error::{At, BoxError, Error};
 pub use event::{
-    CallFinish, CallStart, Emitted, MessageChunk, Part, Snapshot, StreamMode, TaskEnd, TaskFinish, TaskSnapshot,
-    TaskStart, ToolEvent,
+    CallFinish, CallStart, Emitted, Lifecycle, MessageChunk, Part, Snapshot, StreamMode, SubgraphStatus, TaskEnd,
+    TaskFinish, TaskSnapshot, TaskStart, ToolEvent,
 };
 pub use graph::{Command, Graph, GraphOutput, History, HistoryIter, Start, StateUpdate};
 pub use pregel_macros::{entrypoint, graph, node, router, task};
 #[cfg(feature = "tokio")]
 pub use stream::AsyncStream;
-pub use stream::{Stream, Transcript, V1};
+pub use stream::{Stream, Transcript, V1, v3};
 pub use task::{AsyncCtx, Call, Caller, Ctx, Fatal, Final, Interrupted, Limits, Retry, RunControl, TaskContext};
 #[cfg(feature = "schema")]
 pub use {graph::Schemas, schemars};

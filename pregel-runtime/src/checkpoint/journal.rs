@@ -9,7 +9,7 @@ use super::record::{Note, seal};
 use super::{Commit, MAX_SEQ, Metadata, Query, Record, RecordKind, Saver, SaverError, ThreadStatus};
 use crate::engine::{CheckpointId, nonce};
 use crate::error::{Error, contain};
-use crate::lock;
+use crate::{lock, observe};
 
 /// When a run's checkpoints reach the saver.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -175,7 +175,8 @@ impl Journal {
         commit.records.sort_by_key(|record| record.seq);
         let new_head = self.reserved.load(Relaxed);
         let commit = Commit { token: self.token, expected_head, head: new_head, release, ..commit };
-        let outcome = guarded(|| self.saver.commit(&self.thread, commit));
+        let outcome =
+            observe::commit(!commit.records.is_empty(), || guarded(|| self.saver.commit(&self.thread, commit)));
         let mut queue = lock(&self.queue);
         match &outcome {
             Ok(()) => (*head, queue.stored) = (release.is_none().then_some(new_head), pushed),

@@ -73,6 +73,7 @@ impl Core {
         let who = self.who(index);
         let (plan, node) = (&site.nodes[who.node], &site.layout().wiring.nodes[who.node]);
         let Code::Sync(function) = plan.code.body else { return Ok(()) };
+        let observed = site.observe_in_place(who);
         let context = plan.takes_ctx.then(|| self.context(site, who));
         let engine = &mut *self.engine;
         let (task, start) = (&mut engine.tasks[index], engine.effects.list.len());
@@ -85,6 +86,9 @@ impl Core {
         }
         if site.watch.as_ref().is_some_and(|watch| watch.has_passed()) {
             result = Err(Box::new(Halt::Cancelled));
+        }
+        if let Some(observed) = observed {
+            observed.end(&result);
         }
         result?;
         (task.effects, task.stage) = (start..engine.effects.list.len(), Stage::Routing);

@@ -94,6 +94,7 @@ impl Level<'_> {
         if continues && self.site.modes.contains(StreamMode::VALUES) {
             self.core.report_values(&self.site, Default::default(), Vec::new());
         }
+        self.site.observed = crate::observe::Steps::of(self.site.at().graph);
         let (mut passes, mut stops) = (continues, false);
         loop {
             self.site.step = self.core.engine.step;
@@ -124,6 +125,9 @@ impl Level<'_> {
             if self.site.modes != StreamMode::NONE && self.core.report_starts(&self.site) {
                 host.demand().await;
             }
+            if let Some(steps) = &mut self.site.observed {
+                steps.begin(self.site.step, self.core.engine.tasks.len());
+            }
             if step_timeout.is_some() {
                 self.site.watch = Watch::inside(outer.as_ref(), step_timeout, None);
             }
@@ -136,6 +140,9 @@ impl Level<'_> {
             }
             stops = has_breakpoints && self.breaks(&options.interrupt_after, |node| node.interrupt_after);
             self.apply()?;
+            if let Some(steps) = &mut self.site.observed {
+                steps.end();
+            }
             passes = false;
             if let Some(watch) = &outer {
                 watch.beat();

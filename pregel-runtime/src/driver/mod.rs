@@ -5,6 +5,7 @@ mod call;
 mod execute;
 mod level;
 mod nested;
+mod observed;
 mod open;
 mod perform;
 mod report;
@@ -15,6 +16,7 @@ mod tokio;
 mod update;
 
 pub(crate) use call::{Finished, Request, Resume, run};
+pub(crate) use observed::traced;
 pub(crate) use threads::Pulled;
 #[cfg(feature = "tokio")]
 pub(crate) use tokio::Driven;

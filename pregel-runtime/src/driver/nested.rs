@@ -1,9 +1,10 @@
 //! A graph inside a task: mounted as its node, or called from its body. Both nest the same way.
 
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 
 use super::level::{Core, Level};
+use super::observed::Child;
 use super::perform::Job;
 use super::site::{Seed, Site};
 use crate::checkpoint::{Loaded, Loader, MAX_SEQ, Reader, Recorder, Writer};
@@ -71,7 +72,8 @@ pub(super) fn run_subgraph<'a>(
             keeps_additions: mount.keeps_additions,
         };
         let mut child = Level { site: inner, core: Core::new(engine, None) };
-        match child.run_nested(nest).await.map_err(|halt| *halt) {
+        let result = Child::watch(Child::begin(&child.site, site.modes, owner), pin!(child.run_nested(nest))).await;
+        match result.map_err(|halt| *halt) {
             Ok(()) => mount.pass_out(site.layout(), &mut child.core.engine, &mut load.out),
             Err(Halt::Parent(asks)) => Mount::pass_command(site.layout(), asks, &mut load.out),
             Err(halt) => return Err(Box::new(halt)),
@@ -106,7 +108,9 @@ pub(super) async fn run_within(
     let memory = if origin.memory.is_some() { Memory::PerTask } else { Memory::None };
     let nest = Nest { at: origin.at, owner, memory, may_resume: origin.may_resume, keeps_additions: false };
     let mut child = Level { site, core: Core::new(engine, None) };
-    let Err(halt) = child.run_nested(nest).await else { return Ok(child.core.engine) };
+    let outer = if host.owns_events { crate::event::StreamMode::NONE } else { host.modes };
+    let result = Child::watch(Child::begin(&child.site, outer, owner), pin!(child.run_nested(nest))).await;
+    let Err(halt) = result else { return Ok(child.core.engine) };
     Err(match *halt {
         Halt::Failed(error) if !matches!(error, Error::WrongAnswer { .. }) => error,
         halt => task.pass_up(halt, program.layout.wiring.name),

@@ -77,7 +77,9 @@ pub(super) async fn perform(site: &Site<'_>, mut job: Job) -> Job {
     let plan = &site.nodes[job.who.node];
     if job.stage == Stage::Fresh {
         // The less common paths are boxed, so that the future of a plain task stays small.
-        job.result = if plan.policy.is_none() && matches!(plan.code.handler, Code::None) {
+        job.result = if site.observed.is_some() {
+            Box::pin(super::observed::task(site, &mut job)).await
+        } else if plan.policy.is_none() && matches!(plan.code.handler, Code::None) {
             attempt(site, &mut job, None).await
         } else {
             Box::pin(under_policies(site, &mut job)).await
@@ -112,7 +114,7 @@ async fn attempt(site: &Site<'_>, job: &mut Job, mut attempts: Option<&mut Attem
     }
 }
 
-async fn under_policies(site: &Site<'_>, job: &mut Job) -> Flow {
+pub(super) async fn under_policies(site: &Site<'_>, job: &mut Job) -> Flow {
     let (plan, node) = (&site.nodes[job.who.node], &site.layout().wiring.nodes[job.who.node]);
     let slot = plan.policy.cache.map(|policy| cache_slot(site, job, policy)).transpose()?;
     if let Some(slot) = &slot

@@ -39,6 +39,8 @@ pub(super) struct Site<'a> {
     pub(super) alone: bool,
     /// Whether it is a node of another graph, and so can give that graph a command.
     pub(super) is_mounted: bool,
+    /// Present if a subscriber or recorder may see its steps and tasks.
+    pub(super) observed: Option<Box<crate::observe::Steps>>,
 }
 
 /// Which task of the step.
@@ -67,6 +69,7 @@ impl<'a> Site<'a> {
             resumed: false,
             alone: true,
             is_mounted: false,
+            observed: None,
         }
     }
 

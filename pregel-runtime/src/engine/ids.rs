@@ -182,6 +182,16 @@ impl Namespace {
         self.0.as_ref().map(|segment| &segment.parent)
     }
 
+    /// A number that only clones of this namespace have, for as long as one of them lives.
+    pub(crate) fn identity(&self) -> usize {
+        self.0.as_ref().map_or(0, |segment| Arc::as_ptr(segment).addr())
+    }
+
+    /// The innermost level.
+    pub(crate) fn last(&self) -> Option<&Segment> {
+        self.0.as_deref()
+    }
+
     pub(crate) fn segments(&self) -> Vec<&Segment> {
         let mut segments: Vec<_> = std::iter::successors(self.0.as_deref(), |s| s.parent.0.as_deref()).collect();
         segments.reverse();

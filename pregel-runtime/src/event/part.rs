@@ -5,7 +5,7 @@ use std::ops::{BitOr, BitOrAssign};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{CallFinish, CallStart, Snapshot, Speaker, ToolEvent};
+use super::{CallFinish, CallStart, Lifecycle, Snapshot, Speaker, ToolEvent};
 use crate::engine::view::{AnyNode, AnyValue, Interrupt, Shape, Untyped};
 use crate::engine::{Layout, Namespace, TaskId};
 use crate::error::Error;
@@ -39,11 +39,13 @@ impl StreamMode {
     pub const MESSAGES: Self = Self(1 << 6);
     /// The progress of tool calls.
     pub const TOOLS: Self = Self(1 << 7);
+    /// The start and end of each subgraph's run.
+    pub const LIFECYCLE: Self = Self(1 << 8);
     /// The other modes from inside subgraphs too, as [`Part::Subgraph`].
-    pub const SUBGRAPHS: Self = Self(1 << 8);
+    pub const SUBGRAPHS: Self = Self(1 << 9);
 
-    const NAMES: [&str; 9] =
-        ["values", "updates", "custom", "tasks", "checkpoints", "debug", "messages", "tools", "subgraphs"];
+    const NAMES: [&str; 10] =
+        ["values", "updates", "custom", "tasks", "checkpoints", "debug", "messages", "tools", "lifecycle", "subgraphs"];
 
     /// The mode with this name in LangGraph.
     pub fn named(name: &str) -> Option<Self> {
@@ -142,6 +144,8 @@ pub enum Part<G: Shape> {
     CallFinished(Box<CallFinish>),
     /// Mode `CHECKPOINTS`.
     Checkpoint(Box<Snapshot<G>>),
+    /// Mode `LIFECYCLE`.
+    Lifecycle(Box<Lifecycle>),
     /// Mode `DEBUG`.
     Debug {
         /// The step that it belongs to.
@@ -268,6 +272,7 @@ impl Part<Untyped> {
                 Part::TaskFinished(Box::new(TaskFinish { id: task.id, node: H::node(task.node), end }))
             }
             Self::Checkpoint(snapshot) => Part::Checkpoint(Box::new(snapshot.into_typed())),
+            Self::Lifecycle(child) => Part::Lifecycle(child),
             Self::Debug { step, time, part } => Part::Debug { step, time, part: Box::new(part.into_typed()) },
             Self::Subgraph { namespace, part } => Part::Subgraph { namespace, part },
         }
@@ -275,6 +280,15 @@ impl Part<Untyped> {
 }
 
 impl<G: Shape> Part<G> {
+    /// The start or end of a subgraph that it tells of, at any depth.
+    pub fn lifecycle(&self) -> Option<&Lifecycle> {
+        match self {
+            Self::Lifecycle(child) => Some(child),
+            Self::Subgraph { part, .. } => part.lifecycle(),
+            _ => None,
+        }
+    }
+
     /// The mode that it belongs to. For a part of a subgraph, that of the part inside.
     pub fn mode(&self) -> StreamMode {
         match self {
@@ -287,6 +301,7 @@ impl<G: Shape> Part<G> {
                 StreamMode::TASKS
             }
             Self::Checkpoint(_) => StreamMode::CHECKPOINTS,
+            Self::Lifecycle(_) => StreamMode::LIFECYCLE,
             Self::Debug { .. } => StreamMode::DEBUG,
             Self::Subgraph { part, .. } => part.mode(),
         }

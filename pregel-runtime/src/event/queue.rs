@@ -1,10 +1,10 @@
 //! Carries parts from a run to its consumer, and holds the run back while the consumer is away.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
-use super::Part;
+use super::{Part, StreamMode};
 use crate::engine::view::{Shape, Untyped};
 use crate::engine::{Namespace, Position};
 use crate::lock;
@@ -28,8 +28,49 @@ impl Event {
     }
 }
 
+/// What sees parts as they happen, beside the consumer.
+pub(crate) trait Sink: Send + Sync {
+    fn show(&self, event: &Event);
+    /// A run has sent its last part.
+    fn end(&self);
+}
+
+/// A sink, and the modes that it is shown.
+#[derive(Clone)]
+pub(crate) struct Tap {
+    pub(crate) modes: StreamMode,
+    pub(crate) sink: Arc<dyn Sink>,
+}
+
+/// A run with a tap makes the parts of both sets of modes, and each side gets only its own.
+struct Fork {
+    tap: Tap,
+    consumed: StreamMode,
+    /// How deep the run's own graph is.
+    depth: usize,
+}
+
+impl Fork {
+    /// Shows the event to the tap if it is for it, and says whether it is for the consumer.
+    #[cold]
+    fn pass(&self, event: &Event) -> bool {
+        let is_nested = event.namespace.depth() > self.depth;
+        let has = |modes: StreamMode| if is_nested { modes.nested() } else { modes }.intersects(event.part.mode());
+        if has(self.tap.modes) {
+            self.tap.sink.show(event);
+        }
+        has(self.consumed)
+    }
+}
+
+impl Drop for Fork {
+    fn drop(&mut self) {
+        self.tap.sink.end();
+    }
+}
+
 #[derive(Default)]
-pub(crate) struct Queue(Mutex<State>);
+pub(crate) struct Queue(Mutex<State>, Option<Box<Fork>>);
 
 #[derive(Default)]
 struct State {
@@ -44,9 +85,18 @@ struct State {
 }
 
 impl Queue {
+    /// For a run at `depth` that has a tap. Without modes for a consumer, it never holds the run back.
+    pub(crate) fn tapped(tap: Tap, consumed: Option<StreamMode>, depth: usize) -> Self {
+        let state = State { closed: consumed.is_none(), ..State::default() };
+        Queue(Mutex::new(state), Some(Box::new(Fork { tap, consumed: consumed.unwrap_or_default(), depth })))
+    }
+
     /// Adds a part without waiting. Whoever can add many must then wait for room or for demand.
     #[inline]
     pub(crate) fn push(&self, event: Event) {
+        if self.1.as_ref().is_some_and(|fork| !fork.pass(&event)) {
+            return;
+        }
         let mut state = lock(&self.0);
         if !state.closed {
             state.wanted = false;

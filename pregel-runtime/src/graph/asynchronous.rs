@@ -24,9 +24,13 @@ impl<G: Shape> Graph<G> {
 
     /// [`stream`](Self::stream) on tokio, as a `futures::Stream`.
     pub fn stream_async(&self, start: impl Start<G>, modes: StreamMode) -> AsyncStream<G> {
+        self.drive(self.request(start), modes)
+    }
+
+    pub(super) fn drive(&self, request: Result<driver::Request, Error>, modes: StreamMode) -> AsyncStream<G> {
         let host = Host::new(self.options.clone(), Executor::Tokio, Some(modes));
         let events = host.events.clone().unwrap_or_default();
-        AsyncStream::new(events, Driven::new(host.clone(), boxed(host, self.program, self.request(start))))
+        AsyncStream::new(events, Driven::new(host.clone(), boxed(host, self.program, request)))
     }
 
     /// [`update_state`](Self::update_state) on tokio.

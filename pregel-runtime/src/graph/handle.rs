@@ -10,8 +10,10 @@ use crate::checkpoint::{Durability, Saver};
 use crate::engine::CheckpointId;
 use crate::engine::view::Shape;
 use crate::error::Error;
+use crate::event::{StreamMode, Tap};
 use crate::glue::{Context, Spec};
 use crate::store::Store;
+use crate::stream::Printer;
 use crate::task::{CacheSlot, Limits, Options, Program, RunControl, TaskContext};
 use crate::wiring::{Diagram, NodeId, Wiring};
 
@@ -133,6 +135,18 @@ impl<G> Graph<G> {
     /// Lets `control` cancel or drain the runs of this handle.
     pub fn control(&self, control: &RunControl) -> Self {
         self.with(|options| options.control = Some(control.clone()))
+    }
+
+    /// Prints the parts of these modes to standard output while a run goes, one line for each. It works for `invoke`
+    /// too, and a stream gets the same parts with it as without.
+    pub fn print(&self, modes: StreamMode) -> Self {
+        self.print_to(modes, std::io::stdout())
+    }
+
+    /// The same, to `out`. Each line is written by the thread that made its part.
+    pub fn print_to(&self, modes: StreamMode, out: impl std::io::Write + Send + 'static) -> Self {
+        let tap = Tap { modes, sink: Arc::new(Printer::new(out)) };
+        self.with(|options| options.print = (modes != StreamMode::NONE).then_some(tap))
     }
 
     /// Stores threads with this saver. Every call then names one with [`thread`](Self::thread).

@@ -3,6 +3,7 @@
 #[cfg(feature = "tokio")]
 mod asynchronous;
 mod command;
+mod events;
 mod handle;
 mod run;
 #[cfg(feature = "schema")]

@@ -10,6 +10,7 @@ use crate::engine::view::{Blocks, Interrupt, Shape};
 use crate::error::Error;
 use crate::event::StreamMode;
 use crate::glue::{Fields, Record, Spec};
+use crate::observe::has_subscriber;
 use crate::stream::Stream;
 use crate::task::{Executor, Host, Program};
 
@@ -105,17 +106,29 @@ impl<G: Shape> Graph<G> {
     where
         G::Driver: Blocks<G>,
     {
+        self.pull(self.request(start), modes)
+    }
+
+    pub(super) fn pull(&self, request: Result<Request, Error>, modes: StreamMode) -> Stream<G> {
         let host = Host::new(self.options.clone(), Executor::Threads, Some(modes));
-        let run = boxed(host.clone(), self.program, self.request(start));
+        let run = boxed(host.clone(), self.program, request);
         Stream::new(Pulled::new(host, run))
     }
 }
 
 fn invoke(options: &Arc<crate::task::Options>, program: &'static Program, request: Request) -> Outcome {
     let host = Host::new(options.clone(), Executor::Threads, None);
-    host.block_on(pin!(driver::run(&host, program, request)))
+    let run = pin!(driver::run(&host, program, request));
+    if has_subscriber() {
+        host.block_on(Box::pin(driver::traced(&host, program, run)).as_mut())
+    } else {
+        host.block_on(run)
+    }
 }
 
 pub(super) fn boxed(host: Arc<Host>, program: &'static Program, request: Result<Request, Error>) -> Boxed<Outcome> {
-    Box::pin(async move { driver::run(&host, program, request?).await })
+    Box::pin(async move {
+        let run = pin!(driver::run(&host, program, request?));
+        if has_subscriber() { Box::pin(driver::traced(&host, program, run)).await } else { run.await }
+    })
 }

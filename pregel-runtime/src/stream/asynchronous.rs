@@ -9,6 +9,7 @@ use std::task::{Context, Poll, ready};
 
 use super::Transcript;
 use super::blocking::last_item;
+use super::v3::Feed;
 use crate::driver::{Driven, Outcome};
 use crate::engine::view::Shape;
 use crate::error::Error;
@@ -38,22 +39,6 @@ impl<G: Shape> AsyncStream<G> {
         }
     }
 
-    fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Option<Event>> {
-        if self.buffer.is_empty() {
-            self.events.take(&mut self.buffer, None);
-        }
-        if let Some(run) = self.run.as_mut().filter(|_| self.buffer.is_empty()) {
-            if let Poll::Ready(outcome) = Pin::new(run).poll(cx) {
-                (self.run, self.outcome) = (None, Some(outcome));
-            }
-            self.events.take(&mut self.buffer, Some(cx.waker()));
-        }
-        match self.buffer.pop_front() {
-            None if self.run.is_some() => Poll::Pending,
-            event => Poll::Ready(event),
-        }
-    }
-
     /// The next part, without an import of `StreamExt`.
     #[allow(clippy::should_implement_trait, reason = "it is the async form")]
     pub async fn next(&mut self) -> Option<Result<Part<G>, Error>> {
@@ -73,6 +58,28 @@ impl<G: Shape> AsyncStream<G> {
             events.push(event);
         }
         Transcript::new(events, self.outcome.take().and_then(Result::err).as_deref())
+    }
+}
+
+impl<G: Shape> Feed for AsyncStream<G> {
+    fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Option<Event>> {
+        if self.buffer.is_empty() {
+            self.events.take(&mut self.buffer, None);
+        }
+        if let Some(run) = self.run.as_mut().filter(|_| self.buffer.is_empty()) {
+            if let Poll::Ready(outcome) = Pin::new(run).poll(cx) {
+                (self.run, self.outcome) = (None, Some(outcome));
+            }
+            self.events.take(&mut self.buffer, Some(cx.waker()));
+        }
+        match self.buffer.pop_front() {
+            None if self.run.is_some() => Poll::Pending,
+            event => Poll::Ready(event),
+        }
+    }
+
+    fn outcome(&mut self) -> Option<Outcome> {
+        self.outcome.take()
     }
 }
 

@@ -1,12 +1,14 @@
 //! A run as an iterator.
 
 use std::marker::PhantomData;
+use std::task::{Context, Poll};
 
 use super::Transcript;
+use super::v3::Feed;
 use crate::driver::{Outcome, Pulled};
 use crate::engine::view::Shape;
 use crate::error::Error;
-use crate::event::Part;
+use crate::event::{Event, Part};
 use crate::graph::GraphOutput;
 
 /// The parts of a run, then its error if it fails. Dropping it cancels the run and waits for the tasks in flight.
@@ -44,6 +46,16 @@ impl<G: Shape> Iterator for Stream<G> {
             Some(event) => Some(Ok(event.into_part())),
             None => last_item(self.run.outcome.as_ref(), &mut self.has_ended),
         }
+    }
+}
+
+impl<G: Shape> Feed for Stream<G> {
+    fn poll_event(&mut self, _: &mut Context<'_>) -> Poll<Option<Event>> {
+        Poll::Ready(self.run.next())
+    }
+
+    fn outcome(&mut self) -> Option<Outcome> {
+        self.run.outcome.take()
     }
 }
 

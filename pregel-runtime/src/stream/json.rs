@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use crate::engine::view::{Interrupt, Shape};
 use crate::engine::{CheckpointId, Namespace};
-use crate::event::{Emitted, MessageChunk, Part, Snapshot, StreamMode, TaskEnd, TaskSnapshot};
+use crate::event::{Emitted, MessageChunk, Part, Snapshot, StreamMode, SubgraphStatus, TaskEnd, TaskSnapshot};
 
 type Any<'a> = &'a dyn erased_serde::Serialize;
 
@@ -24,7 +24,7 @@ impl Serialize for Object<'_> {
 }
 
 /// The `data` of a part, at the namespace where it happened.
-struct Data<'a, G: Shape>(&'a Part<G>, &'a Namespace);
+pub(super) struct Data<'a, G: Shape>(pub(super) &'a Part<G>, pub(super) &'a Namespace);
 
 impl<G: Shape> Part<G> {
     /// The name of its mode, which is its `type` in JSON.
@@ -182,6 +182,22 @@ impl<G: Shape> Serialize for Data<'_, G> {
                 .serialize(out)
             }
             Part::Checkpoint(snapshot) => snapshot.shape(false, out),
+            Part::Lifecycle(child) => {
+                let (event, node) = (child.status.name(), child.node());
+                let error;
+                let mut entries: Vec<(&str, Any<'_>)> = vec![("event", &event), ("namespace", &child.namespace)];
+                match &child.status {
+                    SubgraphStatus::Started => {
+                        entries.extend([("graph_name", &node as Any<'_>), ("trigger_call_id", &child.task)]);
+                    }
+                    SubgraphStatus::Failed(cause) => {
+                        error = cause.to_string();
+                        entries.push(("error", &error));
+                    }
+                    _ => {}
+                }
+                Object(&entries).serialize(out)
+            }
             Part::Debug { step, time, part } => {
                 let kind = match **part {
                     Part::Checkpoint(_) => "checkpoint",

@@ -1,14 +1,18 @@
-//! Read-only views of a run's events: typed v2 parts, and the JSON shapes that LangGraph gives them.
+//! Read-only views of a run's events: typed v2 parts, LangGraph's JSON shapes, the print mode and v3's projections.
 
 #[cfg(feature = "tokio")]
 mod asynchronous;
 mod blocking;
 mod json;
+mod print;
+mod token;
 mod transcript;
+pub mod v3;
 
 #[cfg(feature = "tokio")]
 pub use asynchronous::AsyncStream;
 pub use blocking::Stream;
 pub(crate) use json::Object;
 pub use json::V1;
+pub(crate) use print::Printer;
 pub use transcript::Transcript;

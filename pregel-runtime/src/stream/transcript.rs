@@ -93,6 +93,7 @@ impl Ids {
                 snapshot.parent.into_iter().chain([snapshot.id]).for_each(|id| self.add('c', id));
                 snapshot.tasks.iter().for_each(|task| self.add('t', task.id));
             }
+            Part::Lifecycle(child) => self.add('t', child.task),
             Part::Debug { part, .. } => self.learn(part),
             Part::Subgraph { namespace, part } => {
                 namespace.levels().filter_map(|(_, task)| task).for_each(|task| self.add('t', task));

@@ -3,6 +3,7 @@
 use crate::engine::Ask;
 use crate::engine::view::Interrupt;
 use crate::error::Error;
+use crate::observe::Ending;
 
 pub(crate) type Flow<T = ()> = Result<T, Box<Halt>>;
 
@@ -27,6 +28,17 @@ impl Halt {
             Self::Cancelled => 3,
             Self::Drained => 4,
             Self::Paused(_) => 5,
+        }
+    }
+
+    /// How spans and metrics name a result.
+    pub(crate) fn ending<T>(result: &Flow<T>) -> Ending<'_> {
+        match result.as_ref().map_err(|halt| &**halt) {
+            Ok(_) | Err(Self::Parent(_)) => Ending::Done,
+            Err(Self::Failed(error)) => Ending::Failed(error),
+            Err(Self::Cancelled) => Ending::Cancelled,
+            Err(Self::Drained) => Ending::Drained,
+            Err(Self::Paused(_)) => Ending::Paused,
         }
     }
 

@@ -81,6 +81,9 @@ impl Host {
         if host.options.within.is_some() {
             host.join_outer();
         }
+        if host.options.print.is_some() {
+            host.tap();
+        }
         Arc::new(host)
     }
 
@@ -96,6 +99,18 @@ impl Host {
         if let Some(session) = outer.session.get().filter(|_| task.origin.memory.is_some()) {
             self.session = session.clone().into();
         }
+    }
+
+    /// Makes the print mode's parts too. A call that sends its parts to the run around it is printed by that run.
+    #[cold]
+    fn tap(&mut self) {
+        let Some(tap) = self.options.print.clone().filter(|_| self.owns_events || self.events.is_none()) else {
+            return;
+        };
+        let consumed = self.owns_events.then_some(self.modes);
+        self.modes = consumed.unwrap_or_default() | tap.modes;
+        self.events = Some(Arc::new(Queue::tapped(tap, consumed, self.options.namespace_depth())));
+        self.owns_events = true;
     }
 
     fn outer(&self) -> Option<&Host> {
@@ -171,6 +186,7 @@ impl Host {
 
     /// Runs blocking code beside the call.
     pub(crate) async fn offload<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        let job = crate::observe::carry(job);
         match self.executor {
             Executor::Threads => self.workers().run(job).await,
             #[cfg(feature = "tokio")]
@@ -253,7 +269,7 @@ impl Host {
             let _ = journal.flush();
         } else if journal.wants_drain() {
             let queued = journal.clone();
-            let drain = move || queued.drain();
+            let drain = crate::observe::carry(move || queued.drain());
             match self.executor {
                 Executor::Threads => {
                     if std::thread::Builder::new().name("pregel-saver".into()).spawn(drain).is_err() {

@@ -9,6 +9,7 @@ use crate::cache::{Cache, MemoryCache};
 use crate::checkpoint::{Durability, Metadata, Saver};
 use crate::engine::{CheckpointId, Namespace};
 use crate::error::Error;
+use crate::event::Tap;
 use crate::store::Store;
 use crate::wiring::NodeId;
 
@@ -55,11 +56,17 @@ pub(crate) struct Options {
     pub(crate) thread_metadata: Metadata,
     pub(crate) store: Option<Store>,
     pub(crate) cache: Arc<dyn Cache>,
+    pub(crate) print: Option<Tap>,
     /// The task whose body makes this call.
     pub(crate) within: Option<Arc<TaskContext>>,
 }
 
 impl Options {
+    /// How many levels the namespace of a call's own parts has.
+    pub(crate) fn namespace_depth(&self) -> usize {
+        self.within.as_ref().map_or(0, |task| task.origin.namespace.depth() + 1)
+    }
+
     /// The saver and thread that a call on stored state needs.
     pub(crate) fn thread(&self) -> Result<(&Arc<dyn Saver>, &Arc<str>), Error> {
         Ok((self.saver.as_ref().ok_or(Error::NoSaver)?, self.thread.as_ref().ok_or(Error::NoThread)?))
@@ -84,6 +91,7 @@ impl Options {
             thread_metadata: Metadata::new(),
             store: None,
             cache: Arc::new(MemoryCache::new()),
+            print: None,
             within: None,
         }
     }

@@ -180,6 +180,7 @@ impl<'a> Attempts<'a> {
 
     /// Turns the result of an attempt that outlived its own timeout into that error.
     pub(crate) fn timed<T>(&self, result: Flow<T>, at: At, node: &'static str) -> Flow<T> {
+        crate::observe::attempt(at.graph, node, self.number);
         let passed = self.watch.as_ref().filter(|_| self.policy.has_timeout()).and_then(|watch| watch.passed());
         match (passed, &result) {
             (Some((after, idle)), Err(halt)) if matches!(**halt, Halt::Cancelled) => {
@@ -197,6 +198,7 @@ impl<'a> Attempts<'a> {
         }
         let policy = self.policy.retry.iter().find(|policy| contain(|| (policy.applies)(error)).unwrap_or(false));
         let Some(wait) = policy.and_then(|policy| policy.wait(self.number)) else { return Err(halt) };
+        crate::observe::retry(error, self.number, wait);
         host.sleep(wait, self.outer).await
     }
 }

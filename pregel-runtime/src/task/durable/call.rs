@@ -66,7 +66,7 @@ impl<T: Send + 'static, C> Call<T, C> {
     pub(crate) fn of(caller: &Arc<TaskContext>, task: &'static Task, input: Vec<AnyValue>) -> Self {
         let job = Job::new(caller, task, input);
         Self::new(caller.clone(), move |host, alone| async move {
-            let result = job?.run(&host, alone).await?;
+            let result = job?.start(&host, alone).await?;
             Ok(result.map(|mut value| cell_mut(&mut *value).take().expect("a task's result is in its cell")))
         })
     }

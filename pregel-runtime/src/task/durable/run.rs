@@ -11,6 +11,7 @@ use crate::engine::{Position, TaskId};
 use crate::error::{BoxError, Error, contain};
 use crate::event::{CallFinish, CallStart, Part, StreamMode};
 use crate::lock;
+use crate::observe::{self, Ending, Scope};
 use crate::task::{AsyncCtx, Attempts, CacheSlot, Ctx, Flow, Halt, Host, Origin, Policy, TaskContext};
 
 pub(super) struct Job {
@@ -44,7 +45,17 @@ impl Job {
         self.task.prepared.get_or_init(self.task.policy)
     }
 
-    pub(super) async fn run(self: Arc<Self>, host: &Arc<Host>, alone: bool) -> Ended<Value> {
+    /// Runs it, inside a span of its own if someone watches.
+    pub(super) async fn start(self: Arc<Self>, host: &Arc<Host>, alone: bool) -> Ended<Value> {
+        let scope = observe::has_tasks().then(|| Scope::task(self.caller.origin.at, self.task.name, self.id));
+        let run = std::pin::pin!(self.run(host, alone));
+        let Some(scope) = scope else { return run.await };
+        let ended = scope.around(run).await;
+        scope.end(if let Ok(Err(error)) = &ended { Ending::Failed(error) } else { Halt::ending(&ended) });
+        ended
+    }
+
+    async fn run(self: Arc<Self>, host: &Arc<Host>, alone: bool) -> Ended<Value> {
         let (id, name) = (self.id, self.task.name);
         host.check(self.caller.origin.watch.as_ref())?;
         let start = || Part::CallStarted(Box::new(CallStart { id, name, input: self.input.clone() }));
