@@ -37,6 +37,8 @@ fn policies(graph: &Graph) -> TokenStream {
     let glue = glue();
     let functions =
         graph.nodes.iter().enumerate().filter(|(_, node)| matches!(node.body, Body::Function(_))).map(|(id, _)| id);
+    // The id after the last node stands for the error handlers.
+    let functions = functions.chain([graph.nodes.len()]);
     let defaults = Some(settings(graph, &graph.defaults, &quote!(()))).filter(|defaults| !defaults.is_empty());
     let defaults = defaults.map(|defaults| quote!(if [#(#functions),*].contains(&__node) { #defaults }));
     let own = graph.nodes.iter().enumerate().filter_map(|(id, node)| {

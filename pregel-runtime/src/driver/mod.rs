@@ -3,6 +3,7 @@
 
 mod call;
 mod execute;
+mod handler;
 mod level;
 mod nested;
 mod observed;

@@ -105,6 +105,9 @@ pub(super) async fn run_within(
         watch: origin.watch.clone(),
         ..Site::new(host, program)
     };
+    if (origin.may_resume || origin.memory.is_none()) && host.has_answers() {
+        task.note_answered();
+    }
     let memory = if origin.memory.is_some() { Memory::PerTask } else { Memory::None };
     let nest = Nest { at: origin.at, owner, memory, may_resume: origin.may_resume, keeps_additions: false };
     let mut child = Level { site, core: Core::new(engine, None) };

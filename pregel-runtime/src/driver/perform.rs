@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::handler;
 use super::nested::run_subgraph;
 use super::site::{Site, Who};
 use crate::channel::{Channels, Value, pack};
@@ -11,6 +12,7 @@ use crate::checkpoint::{Resolver, Writer};
 use crate::engine::view::{AnyState, AnyValue, Shown};
 use crate::engine::{Effect, Effects, Stage, preview};
 use crate::error::{Error, contain};
+use crate::sched::Permit;
 use crate::task::{Args, Attempts, CachePolicy, CacheSlot, Code, Flow, Halt, TaskContext, Watch};
 use crate::wiring::{Body, ChannelId};
 
@@ -36,7 +38,7 @@ pub(super) struct Load {
     pub(super) payload: Option<Value>,
     pub(super) out: Effects,
     overlay: Vec<(ChannelId, Value)>,
-    error: Option<Box<Error>>,
+    pub(super) error: Option<Box<Error>>,
 }
 
 impl Load {
@@ -94,14 +96,17 @@ pub(super) async fn perform(site: &Site<'_>, mut job: Job) -> Job {
     job
 }
 
+/// Waits for a place under `max_concurrency`, if the run has one.
+#[inline]
+pub(super) async fn permit(site: &Site<'_>) -> Option<Permit> {
+    Some(Box::pin(site.host.permits.as_ref()?.acquire()).await)
+}
+
 /// One run of the body.
 async fn attempt(site: &Site<'_>, job: &mut Job, mut attempts: Option<&mut Attempts<'_>>) -> Flow {
     let (plan, node) = (&site.nodes[job.who.node], &site.layout().wiring.nodes[job.who.node]);
     // A subgraph's own nodes take the permits, and a wait for one is not part of the attempt's time.
-    let _permit = match site.host.permits.as_ref().filter(|_| plan.mount.is_none()) {
-        Some(permits) => Some(Box::pin(permits.acquire()).await),
-        None => None,
-    };
+    let _permit = if plan.mount.is_none() { permit(site).await } else { None };
     if let Some(attempts) = &mut attempts {
         attempts.begin();
     }
@@ -116,6 +121,11 @@ async fn attempt(site: &Site<'_>, job: &mut Job, mut attempts: Option<&mut Attem
 
 pub(super) async fn under_policies(site: &Site<'_>, job: &mut Job) -> Flow {
     let (plan, node) = (&site.nodes[job.who.node], &site.layout().wiring.nodes[job.who.node]);
+    if let Some(handler) = node.handler
+        && let Some(error) = handler::unfinished(site, job.who)
+    {
+        return Box::pin(handler::handle(site, job, handler, error, false)).await;
+    }
     let slot = plan.policy.cache.map(|policy| cache_slot(site, job, policy)).transpose()?;
     if let Some(slot) = &slot
         && let Some(entry) = slot.get::<Stored>(site.host).await?
@@ -136,6 +146,8 @@ pub(super) async fn under_policies(site: &Site<'_>, job: &mut Job) -> Flow {
 
     match (result.map_err(|halt| *halt), node.handler) {
         (Ok(()), _) => {
+            let may_resume = site.resumed || site.memory.is_none();
+            job.answered |= plan.mount.is_some() && may_resume && site.host.has_answers();
             let is_reusable =
                 !job.answered && !job.load().out.list.iter().any(|effect| matches!(effect, Effect::Parent(_)));
             if let Some(slot) = slot.filter(|_| is_reusable) {
@@ -146,10 +158,8 @@ pub(super) async fn under_policies(site: &Site<'_>, job: &mut Job) -> Flow {
             }
             Ok(())
         }
-        (Err(Halt::Failed(error)), Some(handler)) if !matches!(error, Error::WrongAnswer { .. }) => {
-            let load = job.load();
-            (load.out.list, load.error) = (vec![Effect::Handled], Some(Box::new(error)));
-            call(site, job, handler.name, handler, plan.code.handler, attempts.number, site.watch.as_ref()).await
+        (Err(Halt::Failed(error)), Some(handler)) if handler::applies(&error) => {
+            Box::pin(handler::handle(site, job, handler, error, true)).await
         }
         (Err(halt), _) => Err(Box::new(halt)),
     }
@@ -192,6 +202,7 @@ pub(super) async fn route(site: &Site<'_>, job: &mut Job) -> Flow {
     for (router, code) in node.routers.iter().zip(plan.code.routers).filter(|_| !skips) {
         let load = job.load();
         load.overlay = preview(site.at(), site.layout(), &*load.state, &load.out.list[..body], router.reads)?;
+        let _permit = if router.takes_ctx { permit(site).await } else { None };
         let routed = call(site, job, router.name, router, *code, 1, site.watch.as_ref()).await;
         routed.inspect_err(|_| job.load().out.list.truncate(body))?;
     }
@@ -200,7 +211,7 @@ pub(super) async fn route(site: &Site<'_>, job: &mut Job) -> Flow {
 }
 
 /// Calls one function: a body, a router or a handler.
-async fn call(
+pub(super) async fn call(
     site: &Site<'_>,
     job: &mut Job,
     name: &'static str,
@@ -215,7 +226,7 @@ async fn call(
     let task = body.takes_ctx.then(|| {
         let mut origin = site.origin(job.who, attempt, watch);
         if !is_body {
-            origin.id = origin.id.derive(body.name.as_bytes(), 0);
+            origin.id = site.id_of(job.who, body);
         }
         Arc::new(TaskContext::new(origin))
     });

@@ -31,7 +31,7 @@ impl Site<'_> {
         Position { step: self.step, ..Position::default() }
     }
 
-    fn watches_tasks(&self) -> bool {
+    pub(super) fn watches_tasks(&self) -> bool {
         self.modes.intersects(StreamMode::TASKS | StreamMode::DEBUG)
     }
 
@@ -46,8 +46,11 @@ impl Site<'_> {
         self.emit(position, Part::Debug { step, time: SystemTime::now(), part: Box::new(part) });
     }
 
-    fn emit_finish(&self, who: Who, end: TaskEnd<Untyped>) {
-        let part = Part::TaskFinished(Box::new(TaskFinish { id: self.id(who), node: self.node(who), end }));
+    /// The end of a task's node, or if `handled` that of its error handler.
+    pub(super) fn emit_finish(&self, who: Who, end: TaskEnd<Untyped>, handled: bool) {
+        let handler = self.layout().wiring.nodes[who.node].handler.filter(|_| handled);
+        let id = handler.map_or(self.id(who), |handler| self.id_of(who, handler));
+        let part = Part::TaskFinished(Box::new(TaskFinish { id, node: self.node(who), end, handled }));
         self.emit_twins(StreamMode::TASKS, self.step, self.position(who.index, u32::MAX), part);
     }
 
@@ -165,7 +168,7 @@ impl Core {
             site.emit_update(who, update, cached, self.is_handled(task));
         }
         if let Some(result) = report.result.filter(|_| !cached) {
-            site.emit_finish(who, TaskEnd::Done(result));
+            site.emit_finish(who, TaskEnd::Done(result), self.is_handled(task));
         }
         Ok(())
     }
@@ -196,7 +199,7 @@ impl Core {
             }
         }
         if let Some(end) = end.filter(|_| site.watches_tasks() && who.node != START) {
-            site.emit_finish(who, end);
+            site.emit_finish(who, end, self.is_handled(task));
         }
         self.halts.push((task, halt));
     }

@@ -8,7 +8,7 @@ use crate::engine::{Effects, Layout, Namespace, Position, TaskId};
 use crate::error::{At, Error, contain};
 use crate::event::{Event, Part, StreamMode};
 use crate::task::{Args, Fault, Flow, Host, NodePlan, Origin, Program, StepMemory, Watch};
-use crate::wiring::{ChannelId, NodeId};
+use crate::wiring::{Body, ChannelId, NodeId};
 
 /// What a step's task ids derive from.
 #[derive(Clone, Copy)]
@@ -93,6 +93,11 @@ impl<'a> Site<'a> {
             Seed::Checkpoint(seed) => (seed, 0),
         };
         TaskId::of(seed, step, self.layout().wiring.nodes[who.node].key, who.send)
+    }
+
+    /// The id of one of a task's routers, or of its error handler.
+    pub(super) fn id_of(&self, who: Who, function: &Body<'_>) -> TaskId {
+        self.id(who).derive(function.name.as_bytes(), 0)
     }
 
     pub(super) fn position(&self, task: usize, within: u32) -> Position {

@@ -213,6 +213,8 @@ pub struct TaskFinish<G: Shape> {
     pub node: G::Node,
     /// How it ended.
     pub end: TaskEnd<G>,
+    /// Whether this is the end of the node's error handler, which follows the node's own failure.
+    pub handled: bool,
 }
 
 /// How a task ended.
@@ -269,7 +271,12 @@ impl Part<Untyped> {
                     TaskEnd::Failed(error) => TaskEnd::Failed(error),
                     TaskEnd::Paused(questions) => TaskEnd::Paused(questions),
                 };
-                Part::TaskFinished(Box::new(TaskFinish { id: task.id, node: H::node(task.node), end }))
+                Part::TaskFinished(Box::new(TaskFinish {
+                    id: task.id,
+                    node: H::node(task.node),
+                    end,
+                    handled: task.handled,
+                }))
             }
             Self::Checkpoint(snapshot) => Part::Checkpoint(Box::new(snapshot.into_typed())),
             Self::Lifecycle(child) => Part::Lifecycle(child),

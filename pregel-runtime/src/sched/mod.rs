@@ -5,7 +5,7 @@ mod set;
 mod wait;
 mod workers;
 
-pub(crate) use permits::Permits;
+pub(crate) use permits::{Permit, Permits};
 pub(crate) use set::Set;
 pub(crate) use wait::{Parked, wait, yield_now};
 pub(crate) use workers::{Budget, Workers};

@@ -130,7 +130,7 @@ impl<G: Shape> Serialize for Data<'_, G> {
         match self.0 {
             Part::Values { state, .. } => state.serialize(out),
             Part::Update { node, update, cached, handled } => {
-                let name = if *handled { format!("__error_handler__{node}") } else { node.to_string() };
+                let name = name_of(node, *handled);
                 let update = (!G::is_empty(update)).then_some(update);
                 let entries: [(&str, Any<'_>); 2] = [(&name, &update), ("__metadata__", &Object(&[("cached", &true)]))];
                 Object(&entries[..=usize::from(*cached)]).serialize(out)
@@ -150,7 +150,7 @@ impl<G: Shape> Serialize for Data<'_, G> {
                     TaskEnd::Failed(error) => (Some(error.to_string()), &Object(&[]), &NOTHING),
                     TaskEnd::Paused(questions) => (None, &Object(&[]), questions),
                 };
-                let name = task.node.to_string();
+                let name = name_of(&task.node, task.handled);
                 Object(&[
                     ("id", &task.id),
                     ("name", &name),
@@ -269,6 +269,11 @@ impl Serialize for Origin<'_> {
         }
         Object(&entries).serialize(out)
     }
+}
+
+/// LangGraph runs an error handler as a node of its own.
+fn name_of(node: &impl std::fmt::Display, handled: bool) -> String {
+    if handled { format!("__error_handler__{node}") } else { node.to_string() }
 }
 
 /// LangGraph's address of a checkpoint, or of a subgraph's latest.

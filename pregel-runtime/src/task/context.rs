@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
-use super::{Executor, Flow, Halt, Host, Options, Watch};
+use super::{Executor, Flow, Halt, Host, Options, Session, Watch};
 use crate::checkpoint::Metadata;
-use crate::checkpoint::record::Blob;
+use crate::checkpoint::record::{Blob, Note};
 use crate::engine::view::{AnyNode, AnyValue, Untyped};
 use crate::engine::{Namespace, Position, TaskId};
 use crate::error::{At, Error};
@@ -90,9 +90,13 @@ impl StepMemory {
         StepMemory { namespace, calls: Mutex::default(), noted: AtomicU64::new(0) }
     }
 
-    pub(super) fn count(&self, result_bytes: usize) {
+    /// Keeps a result for the rest of the step, and queues it for the saver.
+    pub(crate) fn store(&self, session: &Session, id: TaskId, result: Blob) {
         const RECORD: u64 = 48;
-        self.noted.fetch_add(result_bytes as u64 + RECORD, Relaxed);
+        self.noted.fetch_add(result.bytes.len() as u64 + RECORD, Relaxed);
+        session.journal.note(&self.namespace, &Note::Call(id, result.clone()));
+        session.progress();
+        lock(&self.calls).insert(id, result);
     }
 
     /// Forgets the step's results, and gives the bytes that they add to loading the thread.
@@ -284,7 +288,7 @@ impl TaskContext {
         lock(&self.seen).answered
     }
 
-    pub(super) fn note_answered(&self) {
+    pub(crate) fn note_answered(&self) {
         lock(&self.seen).answered = true;
     }
 

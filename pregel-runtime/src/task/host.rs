@@ -17,7 +17,7 @@ use crate::sched::{Budget, Parked, Permits, Workers};
 
 /// The most threads that a blocking call starts when `max_concurrency` is not set.
 const MAX_THREADS: usize = 512;
-/// How often a wait between retries looks for a cancellation.
+/// How often a blocking call's wait between retries looks for a cancellation.
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
 
 thread_local! {
@@ -128,6 +128,12 @@ impl Host {
         }
     }
 
+    /// Whether work that is taken up again may rest on a person's answer, and so must stay out of the cache.
+    pub(crate) fn has_answers(&self) -> bool {
+        self.session.get().is_some_and(|session| !session.answers.is_empty())
+            || self.outer().is_some_and(Host::has_answers)
+    }
+
     /// Whether this thread is in the middle of one of the call's async functions.
     pub(super) fn is_polling_here(&self) -> bool {
         POLLING.get() == std::ptr::from_ref(self).addr()
@@ -219,6 +225,13 @@ impl Host {
 
     /// Waits, unless the run is cancelled or a deadline passes first.
     pub(crate) async fn sleep(&self, mut left: Duration, watch: Option<&Arc<Watch>>) -> Flow {
+        // On tokio a cancellation wakes the call, so the wait need not look for one.
+        #[cfg(feature = "tokio")]
+        if self.executor == Executor::Tokio && !left.is_zero() {
+            let wait = self.supervise(watch, Box::pin(tokio::time::sleep(left)).as_mut()).await?;
+            wait.unwrap_or_else(|panic| std::panic::resume_unwind(Box::new(panic)));
+            return self.check(watch);
+        }
         while !left.is_zero() {
             self.check(watch)?;
             let (slice, start) = (left.min(CANCEL_CHECK), Instant::now());

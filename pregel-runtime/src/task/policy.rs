@@ -80,7 +80,7 @@ impl Retry {
 
     /// The wait after this many failed attempts, or nothing if they are used up.
     fn wait(&self, failed: u32) -> Option<Duration> {
-        let seconds = self.delay.as_secs_f64() * self.factor.powf(f64::from(failed - 1));
+        let seconds = self.delay.as_secs_f64() * self.factor.powf(f64::from(failed - 1)).min(f64::MAX);
         let wait = Duration::try_from_secs_f64(seconds).unwrap_or(self.max_delay).min(self.max_delay);
         let jitter = self.jitter.unwrap_or(wait.min(Duration::from_secs(1)));
         (failed < self.attempts).then(|| wait.saturating_add(jitter / 1024 * (nonce() % 1024) as u32))

@@ -108,6 +108,8 @@ pub(crate) struct Prepared {
     pub(crate) nodes: Vec<NodePlan>,
     pub(crate) is_async: bool,
     pub(crate) has_breakpoints: bool,
+    /// The graph's defaults, which are the policy of the id after its last node.
+    pub(crate) handler_policy: Policy,
 }
 
 /// How to run one node.
@@ -164,6 +166,7 @@ impl Program {
             let nodes = self.layout.wiring.nodes;
             Prepared {
                 nodes: (0..nodes.len()).map(|node| self.plan(node)).collect(),
+                handler_policy: (self.policy)(nodes.len()),
                 is_async: self.layout.wiring.is_async(),
                 has_breakpoints: nodes.iter().any(|node| node.interrupt_before || node.interrupt_after),
             }

@@ -146,3 +146,12 @@ impl Drop for OnDrop<'_> {
 pub fn stored<G>(graph: Graph<G>) -> Graph<G> {
     graph.saver(MemorySaver::new()).thread("t")
 }
+
+/// A graph of one node, with the input `n` and the output `out`.
+macro_rules! single {
+    ($name:ident: $($node:tt)*) => {
+        graph! { $name { context: Trace, channels { #[input] n: usize, #[output] out: usize } nodes { $($node)* } } }
+    };
+}
+
+pub(crate) use single;

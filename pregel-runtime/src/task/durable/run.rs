@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::{Ended, Task, TaskBody};
 use crate::channel::{Value, pack};
-use crate::checkpoint::record::{Blob, Note};
+use crate::checkpoint::record::Blob;
 use crate::engine::view::{AnyValue, Untyped};
 use crate::engine::{Position, TaskId};
 use crate::error::{BoxError, Error, contain};
@@ -104,8 +104,7 @@ impl Job {
     /// The result of an earlier attempt of the caller, or of an earlier run.
     fn recall(&self, host: &Host) -> Result<Option<Value>, Error> {
         let Some(stored) = lock(self.caller.results()).get(&self.id).cloned() else { return Ok(None) };
-        // Whether this very result came from an answer is not stored, and a cache must not risk it.
-        if host.session.get().is_some_and(|session| !session.answers.is_empty()) {
+        if host.has_answers() {
             self.caller.note_answered();
         }
         pack::decode(&self.task.result, &stored.bytes).map(Some).map_err(|reason| Error::Mismatch {
@@ -188,12 +187,10 @@ impl Job {
     }
 
     fn keep(&self, host: &Host, result: Blob) {
-        if let Some((memory, session)) = self.caller.origin.memory.as_ref().zip(host.session.get()) {
-            memory.count(result.bytes.len());
-            session.journal.note(&memory.namespace, &Note::Call(self.id, result.clone()));
-            session.progress();
+        match self.caller.origin.memory.as_ref().zip(host.session.get()) {
+            Some((memory, session)) => memory.store(session, self.id, result),
+            None => drop(lock(self.caller.results()).insert(self.id, result)),
         }
-        lock(self.caller.results()).insert(self.id, result);
     }
 
     /// The caller sees a result only once it is as safe as the durability promises.
