@@ -27,10 +27,8 @@ impl Errors {
     pub fn unknown(&mut self, name: &Ident, problem: impl Display, known: impl IntoIterator<Item = impl AsRef<str>>) {
         let (glue, problem, unknown) = (glue(), problem.to_string(), text(name));
         let known = known.into_iter().map(|name| name.as_ref().to_owned());
-        self.0.extend(located(
-            name.span(),
-            quote!(const _: bool = #glue::unknown(#problem, #unknown, &[#((#known, 0)),*]);),
-        ));
+        self.0
+            .extend(located(name.span(), quote!(const _: bool = #glue::unknown(#problem, #unknown, &[#(#known),*]);)));
     }
 
     /// Keeps the first of each name, and reports the others.

@@ -37,10 +37,16 @@ pub fn text(name: &Ident) -> String {
     name.unraw().to_string()
 }
 
-/// What stands for a name in a trait's parameter: its 64-bit FNV-1a hash.
-pub fn hash(name: &Ident) -> Literal {
+/// A name's 64-bit FNV-1a hash, which rustc compares far faster than its text.
+pub fn hash(name: &Ident) -> u64 {
     let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    Literal::u64_unsuffixed(text(name).bytes().fold(0xcbf2_9ce4_8422_2325, step))
+    text(name).bytes().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+/// The type that stands for a name in a trait's parameter.
+pub fn key(name: &Ident) -> TokenStream {
+    let (glue, hash) = (glue(), Literal::u64_unsuffixed(hash(name)));
+    quote!(#glue::Key<#hash>)
 }
 
 /// A name that is usable as an identifier, even if it is a keyword.

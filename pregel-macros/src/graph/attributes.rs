@@ -168,7 +168,7 @@ pub fn channel(syntax: ChannelSyntax, errors: &mut Errors) -> Channel {
                 _ if !KINDS.contains(&name) => common(name, attribute, &mut channel.common, errors)?,
                 _ if matches!(channel.kind, Kind::LastValue) => channel.kind = self::kind(name, &attribute, errors)?,
                 _ => errors.add(
-                    attribute.span(),
+                    attribute.path().span(),
                     format!("channel `{}` already has a kind; remove this one or the other", channel.name),
                 ),
             }
@@ -283,10 +283,12 @@ pub fn node(syntax: NodeSyntax, errors: &mut Errors) -> Node {
                 let memory = word(&attribute, &["per_task", "per_thread", "none"], errors)?.unwrap_or(0);
                 subgraph.memory = Ident::new(["PerTask", "PerThread", "None"][memory], Span::call_site());
             }
-            ("subscribe", _) => errors
-                .add(attribute.span(), "a function subscribes in its own attribute: `#[node(subscribe = \"..\")]`"),
+            ("subscribe", _) => errors.add(
+                attribute.path().span(),
+                "a function subscribes in its own attribute: `#[node(subscribe = \"..\")]`",
+            ),
             ("memory", _) => {
-                errors.add(attribute.span(), "only a subgraph has a memory; one is listed as `name: Graph`")
+                errors.add(attribute.path().span(), "only a subgraph has a memory; one is listed as `name: Graph`")
             }
             _ if POLICIES.contains(&name) => policy(name, &attribute, &mut node.policies, errors)?,
             _ => common(name, attribute, &mut node.common, errors)?,

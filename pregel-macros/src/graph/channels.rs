@@ -7,7 +7,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::model::{Channel, Common, Graph, Kind, Presence, Reducer};
-use crate::support::{at, glue, hash, located, runtime, text};
+use crate::support::{at, glue, key, located, runtime, text};
 
 /// One constant for each distinct type, so that a type that cannot be a channel's is one error.
 #[derive(Default)]
@@ -41,10 +41,13 @@ pub fn migrations(common: &Common, result: &TokenStream) -> TokenStream {
     quote!(&[#(#steps),*])
 }
 
-/// The fields that both kinds of row take from [`Common`].
+/// The fields that both kinds of row take from [`Common`]. Here and in the rest of a row, defaults are left out,
+/// because rustc spends time on every field.
 pub fn row(name: &Ident, common: &Common) -> TokenStream {
-    let (runtime, key, name, allow) = (runtime(), common.key(name), text(name), &common.allow);
-    quote!(name: #name, key: #key, allow: &[#(#runtime::wiring::Hazard::#allow),*])
+    let (runtime, key, allow) = (runtime(), common.key(name), &common.allow);
+    let key = common.was.is_some().then(|| quote!(key: #key,));
+    let allow = (!allow.is_empty()).then(|| quote!(allow: &[#(#runtime::wiring::Hazard::#allow),*],));
+    quote!(#key #allow)
 }
 
 fn declared(graph: &Graph, channel: &Channel) -> TokenStream {
@@ -62,13 +65,17 @@ fn declared(graph: &Graph, channel: &Channel) -> TokenStream {
             quote!(Barrier(#wiring::Names::From(#holder)))
         }
     };
-    let [input, output] = [channel.input, channel.output].map(|presence| match presence {
-        Presence::No => quote!(#wiring::Presence::No),
-        Presence::Optional => quote!(#wiring::Presence::Optional),
-        Presence::Required => quote!(#wiring::Presence::Required),
+    let ports = [(quote!(input), channel.input), (quote!(output), channel.output)];
+    let [input, output] = ports.map(|(field, presence)| match presence {
+        Presence::No => None,
+        Presence::Optional => Some(quote!(#field: #wiring::Presence::Optional,)),
+        Presence::Required => Some(quote!(#field: #wiring::Presence::Required,)),
     });
-    let (row, has_default, resets) = (row(&channel.name, &channel.common), channel.default.is_some(), channel.resets);
-    quote!(#wiring::Channel { #row, kind: #wiring::Kind::#kind, input: #input, output: #output, has_default: #has_default, resets: #resets })
+    let has_default = channel.default.is_some().then(|| quote!(has_default: true,));
+    let (row, resets) = (row(&channel.name, &channel.common), channel.resets.then(|| quote!(resets: true,)));
+    let (name, fields) = (text(&channel.name), quote!(#row #input #output #has_default #resets));
+    let plain = quote!(#wiring::Channel::new(#name, #wiring::Kind::#kind));
+    if fields.is_empty() { plain } else { quote!(#wiring::Channel { #fields ..#plain }) }
 }
 
 fn operations(graph: &Graph, channel: &Channel, codecs: &mut Codecs) -> TokenStream {
@@ -115,13 +122,15 @@ fn operations(graph: &Graph, channel: &Channel, codecs: &mut Codecs) -> TokenStr
 pub fn generate(graph: &Graph) -> TokenStream {
     let (runtime, glue, state, mut codecs) = (runtime(), glue(), graph.named("State"), Codecs::default());
     let impls = graph.channels.iter().enumerate().map(|(id, channel)| {
-        let (hash, name, value, write) = (hash(&channel.name), &channel.name, channel.value(), channel.write());
+        let (key, name, value, write) = (key(&channel.name), &channel.name, channel.value(), channel.write());
+        // A barrier is never read. With its declared type, a parameter gets as far as the verifier, which says so.
+        let read = &channel.ty;
         let kind = if matches!(channel.kind, Kind::Reducer(_)) { quote!(Folds) } else { quote!(Sets) };
         let is_port = channel.input != Presence::No || channel.output != Presence::No;
-        let port = is_port.then(|| quote!(impl<__C> #glue::Port<#id, #value, __C> for #state {}));
+        let port = is_port.then(|| quote!(impl #glue::Port<#key, #value> for #state {}));
         quote! {
-            impl #glue::Channel<#hash> for __Graph {
-                type Value = #value;
+            impl #glue::Channel<#key> for __Graph {
+                type Value = #read;
                 type Write = #write;
                 type Kind = #glue::#kind;
                 type Name = __channels::#name;

@@ -18,14 +18,13 @@ use crate::support::{glue, quiet};
 
 pub fn expand(input: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let Some(syntax) = errors.keep(syn::parse2::<parse::Syntax>(input)) else { return quote!(#errors) };
+    let Some(syntax) = parse::parse(input, &mut errors) else { return quote!(#errors) };
     let graph = model::Graph::new(syntax, &mut errors);
 
     let (glue, quiet) = (glue(), quiet());
     let (types, impls) = (types::definitions(&graph), types::impls(&graph));
     let (channels, nodes, program) = (channels::generate(&graph), nodes::generate(&graph), program::generate(&graph));
-    // After a mistake the table lacks what was left out, so a finding might be false.
-    let verify = errors.is_empty().then(|| verify::generate(&graph));
+    let verify = verify::generate(&graph, errors.is_empty());
     quote! {
         #errors
         #types

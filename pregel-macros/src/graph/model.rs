@@ -9,7 +9,7 @@ use syn::{Attribute, Expr, LitStr, Path, Type, Visibility};
 use super::parse::Syntax;
 use super::{attributes, edges};
 use crate::errors::Errors;
-use crate::support::{camel_case, text};
+use crate::support::{at, camel_case, text};
 
 pub struct Graph {
     pub docs: Vec<Attribute>,
@@ -101,6 +101,8 @@ pub struct Node {
 
 pub enum Body {
     Start,
+    /// After a syntax error no function is bound, because the names that it uses may have been lost.
+    Unknown,
     Function(Path),
     Subgraph(Subgraph),
 }
@@ -181,6 +183,9 @@ impl Graph {
         {
             errors.add(node.name.span(), format!("`{}` is reserved; give the node another name", node.name));
         }
+        if !syntax.is_whole {
+            nodes.iter_mut().for_each(|node| node.body = Body::Unknown);
+        }
         nodes.sort_by_cached_key(|node| text(&node.name));
         let mut variants = HashMap::new();
         nodes.retain(|node| {
@@ -220,7 +225,7 @@ impl Graph {
 
     /// One of the generated types, such as `DoublerState`.
     pub fn named(&self, suffix: &str) -> Ident {
-        format_ident!("{}{suffix}", self.name, span = self.name.span())
+        format_ident!("{}{suffix}", self.name, span = at(self.name.span()))
     }
 
     pub fn channel_id(&self, name: &Ident) -> Option<usize> {

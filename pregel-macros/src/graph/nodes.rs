@@ -1,5 +1,7 @@
 //! For each node: its function or subgraph bound to this graph, its row in the wiring table, and its code.
 
+use std::collections::HashSet;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::Path;
@@ -7,7 +9,7 @@ use syn::spanned::Spanned;
 
 use super::channels::{migrations, row};
 use super::model::{Body, Graph, Node, Router, Subgraph};
-use crate::support::{glue, hash, located, runtime, text};
+use crate::support::{glue, key, located, runtime, text};
 
 /// The constants that bind each function, and what the graph as a whole needs to know of them.
 #[derive(Default)]
@@ -18,6 +20,8 @@ struct Bindings {
     functions: Vec<Ident>,
     /// An expression for each function and subgraph that says whether it is async.
     asyncs: Vec<TokenStream>,
+    /// The subgraphs, each with its mapping, whose types are checked already.
+    checked: HashSet<String>,
 }
 
 impl Bindings {
@@ -41,10 +45,7 @@ impl Bindings {
         self.functions.push(alias.clone());
         self.asyncs.push(quote!(#alias::DECL.is_async));
         let gate = quote!(#glue::Gate<{ #glue::resolve(&#alias::DECL, &__NAMES, #glue::Place::#place) }>);
-        self.constant(
-            span,
-            &quote!(#alias::bind(::core::marker::PhantomData::<<#gate as #glue::Admits<__Graph>>::Graph>)),
-        )
+        self.constant(span, &quote!(<#alias as #glue::Bind<__Graph, _, #gate>>::BOUND))
     }
 
     fn path(&mut self, path: &Path, place: TokenStream) -> Ident {
@@ -56,11 +57,8 @@ impl Bindings {
         match router {
             Router::Function(path) => self.path(path, quote!(Router)),
             Router::Each { worker, list } => {
-                let (glue, hashes) = (glue(), [hash(list), hash(worker)]);
-                self.constant(
-                    worker.span(),
-                    &quote!(#glue::send_each::<__Graph, #(#hashes),*>(::core::marker::PhantomData)),
-                )
+                let (glue, keys) = (glue(), [key(list), key(worker)]);
+                self.constant(worker.span(), &quote!(#glue::send_each::<__Graph, #(#keys),*>()))
             }
         }
     }
@@ -72,27 +70,19 @@ impl Bindings {
             (format_ident!("{alias}_STATE"), format_ident!("{alias}_MAP"), format_ident!("{alias}_MOUNTED"));
         let wiring = quote!(<#child as #glue::Spec>::WIRING);
         let mapped = || subgraph.map.iter().filter_map(|(inner, outer)| Some((inner, graph.channel_id(outer)?)));
-        let (inner, outer): (Vec<_>, Vec<_>) = mapped().map(|(inner, outer)| (text(inner), outer)).unzip();
-        self.items.extend(located(span, quote! {
-            type #child = <#alias as #glue::Mountable>::State;
-            const #map: &[(&str, usize)] = &[#((#inner, #outer)),*];
-            const #mounted: #glue::Mounted<{ #glue::mount_room(#wiring) }> = #glue::Mounted::new(#wiring, #map, &__NAMES);
-            const _: () = #glue::under::<#child, __Graph>();
-        }));
-        let by_name = graph.channels.iter().enumerate().map(|(outer, channel)| {
-            let name = text(&channel.name);
-            (span, outer, quote!(#glue::port(#wiring, #map, #name)))
-        });
-        let by_map = mapped().map(|(inner, outer)| {
+        let pairs = mapped().map(|(inner, outer)| {
             let name = text(inner);
-            (inner.span(), outer, quote!(#glue::mapped_port(#wiring, #name)))
+            located(inner.span(), quote!((#glue::Gate::<{ #glue::has_port(#wiring, #name) }>::admit(#name), #outer)))
         });
-        for (span, outer, port) in by_name.chain(by_map) {
-            let (name, value) = (&graph.channels[outer].name, graph.channels[outer].value());
-            self.items.extend(located(
-                span,
-                quote!(const _: () = #glue::shares::<#child, { #port }, #value, __channels::#name>();),
-            ));
+        self.items.extend(located(span, quote!(type #child = <#alias as #glue::Mountable>::State;)));
+        self.items.extend(quote!(const #map: &[(&str, usize)] = &[#(#pairs),*];));
+        self.items.extend(located(span, quote! {
+            const #mounted: #glue::Mounted<{ #glue::mount_room(#wiring) }> = #glue::Mounted::new(#wiring, #map, &__NAMES);
+        }));
+        // A graph that is mounted twice in one way is checked once.
+        let (path, renames) = (&subgraph.path, subgraph.map.iter().map(|(inner, outer)| quote!(#inner = #outer)));
+        if self.checked.insert(quote!(#path #(#renames)*).to_string()) {
+            self.items.extend(shared_types(graph, &child, subgraph));
         }
         self.asyncs.push(quote!(<#child as #glue::Spec>::IS_ASYNC));
         let (subscribe, memory) =
@@ -102,8 +92,28 @@ impl Bindings {
     }
 }
 
-fn some(value: Option<TokenStream>) -> TokenStream {
-    value.map_or_else(|| quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
+/// Checks the types that a subgraph shares. The macro cannot see the child's channels, so it asks about each of the
+/// parent's. The parent commands wait for the verifier, which reports the unknown names among them.
+fn shared_types(graph: &Graph, child: &Ident, subgraph: &Subgraph) -> TokenStream {
+    let (glue, span) = (glue(), subgraph.path.span());
+    let is_mapped = |name: &Ident| subgraph.map.iter().any(|(inner, _)| inner == name);
+    let by_name = graph.channels.iter().filter(|outer| !is_mapped(&outer.name)).map(|outer| (span, &outer.name, outer));
+    let by_map = subgraph
+        .map
+        .iter()
+        .filter_map(|(inner, outer)| Some((inner.span(), inner, &graph.channels[graph.channel_id(outer)?])));
+    let checks = by_name.chain(by_map).map(|(span, inner, outer)| {
+        let (key, name, value) = (key(inner), &outer.name, outer.value());
+        located(span, quote!(#glue::Ports::<#child, #key, _>::ASK.share::<#value, __channels::#name>();))
+    });
+    let under = located(span, quote!(<#child as #glue::Fits<__Graph, __Verified>>::check();));
+    quote! {
+        const _: fn() = || {
+            use #glue::NoPort as _;
+            #(#checks)*
+            #under
+        };
+    }
 }
 
 /// A node's row, its code and its payload.
@@ -116,14 +126,14 @@ fn node(
 ) -> [TokenStream; 3] {
     let (runtime, glue) = (runtime(), glue());
     let mut target = |path: &Path| {
-        let (alias, hash) = (bindings.alias(path), hash(&node.name));
+        let (alias, key) = (bindings.alias(path), key(&node.name));
         bindings
             .items
-            .extend(quote!(impl #glue::Target<#hash> for __Graph { type Node = #alias; const INDEX: usize = #id; }));
+            .extend(quote!(impl #glue::Target<#key> for __Graph { type Node = #alias; const INDEX: usize = #id; }));
         alias
     };
     let (body, subgraph, fallback) = match &node.body {
-        Body::Start => (bindings.constant(Span::call_site(), &quote!(#glue::Bound::START)), None, None),
+        Body::Start | Body::Unknown => (bindings.constant(Span::call_site(), &quote!(#glue::Bound::START)), None, None),
         Body::Function(path) => {
             let alias = target(path);
             (bindings.function(&alias, path.span(), quote!(Node)), None, default_handler)
@@ -137,20 +147,38 @@ fn node(
     let routers: Vec<_> = node.routers.iter().map(|router| bindings.router(router)).collect();
     let handler =
         node.policies.on_error.as_ref().map(|path| bindings.path(path, quote!(Handler))).or(fallback.cloned());
-    let handler_code = handler.as_ref().map_or_else(|| quote!(#glue::Code::None), |handler| quote!(#handler.code));
-    let (handler, subgraph) = (some(handler.map(|handler| quote!(&#handler.body))), some(subgraph));
     let Node { deferred, interrupt_before, interrupt_after, waits_across_runs, edges, ends, each, .. } = node;
-    let (row, migrations) = (row(&node.name, &node.common), migrations(&node.common, &quote!(_)));
+    let (name, row) = (text(&node.name), row(&node.name, &node.common));
+    let list =
+        |field: TokenStream, items: Vec<TokenStream>| (!items.is_empty()).then(|| quote!(#field: &[#(#items),*],));
+    let ids = |ids: &[usize]| ids.iter().map(|id| quote!(#id)).collect();
+    let parts = |part: TokenStream| -> Vec<_> { routers.iter().map(|router| quote!(#router.#part)).collect() };
+    let flags = [
+        (quote!(ends), ends),
+        (quote!(deferred), deferred),
+        (quote!(interrupt_before), interrupt_before),
+        (quote!(interrupt_after), interrupt_after),
+        (quote!(waits_across_runs), waits_across_runs),
+    ];
+    let flags = flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag));
+    let fields = [
+        list(quote!(edges), ids(edges)),
+        list(quote!(each), ids(each)),
+        list(quote!(routers), parts(quote!(body))),
+        handler.as_ref().map(|handler| quote!(handler: ::core::option::Option::Some(&#handler.body),)),
+        subgraph.map(|subgraph| quote!(subgraph: ::core::option::Option::Some(#subgraph),)),
+    ];
+    let (handler, routers) =
+        (handler.map_or_else(|| quote!(#glue::Code::None), |it| quote!(#it.code)), parts(quote!(code)));
+    let migrations = migrations(&node.common, &quote!(_));
     [
-        quote! {
-            #runtime::wiring::Node {
-                #row, body: #body.body, edges: &[#(#edges),*], ends: #ends, routers: &[#(#routers.body),*], each: &[#(#each),*],
-                deferred: #deferred, handler: #handler, subgraph: #subgraph, interrupt_before: #interrupt_before,
-                interrupt_after: #interrupt_after, waits_across_runs: #waits_across_runs,
-            }
+        quote!(#runtime::wiring::Node { #row #(#fields)* #(#flags: true,)* ..#runtime::wiring::Node::new(#name, #body.body) }),
+        quote!(#glue::NodeCode { body: #body.code, routers: &[#(#routers),*], handler: #handler }),
+        if node.common.migrations.is_empty() {
+            quote!(#body.payload)
+        } else {
+            quote!(#glue::Payload { codec: #body.payload.codec, migrations: #migrations })
         },
-        quote!(#glue::NodeCode { body: #body.code, routers: &[#(#routers.code),*], handler: #handler_code }),
-        quote!(#glue::Payload { codec: #body.payload.codec, migrations: #migrations }),
     ]
 }
 

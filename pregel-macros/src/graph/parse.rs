@@ -1,9 +1,12 @@
 //! The grammar of `graph!`. Names and attributes are not looked at yet.
 
-use proc_macro2::Ident;
-use syn::parse::{Parse, ParseStream};
+use proc_macro2::{Group, Ident, Punct, TokenStream};
+use quote::ToTokens;
+use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Path, Token, Type, Visibility, braced, bracketed, parenthesized, token};
+
+use crate::errors::Errors;
 
 pub struct Syntax {
     pub attributes: Vec<Attribute>,
@@ -13,6 +16,8 @@ pub struct Syntax {
     pub channels: Vec<ChannelSyntax>,
     pub nodes: Vec<NodeSyntax>,
     pub edges: Option<Vec<Chain>>,
+    /// False after a syntax error, when only the channels and the nodes' names can be relied on.
+    pub is_whole: bool,
 }
 
 pub struct ChannelSyntax {
@@ -48,45 +53,91 @@ fn list<T, Separator: Parse>(
     Ok(Punctuated::<T, Separator>::parse_terminated_with(input, item)?.into_iter().collect())
 }
 
-fn block<T: Parse, Separator: Parse>(input: ParseStream<'_>) -> syn::Result<Vec<T>> {
-    let content;
-    braced!(content in input);
-    list::<T, Separator>(&content, T::parse)
+/// The items between the next braces. After a syntax error, which is reported, they are read again with no regard for
+/// separators, and that gives `None` if it fails too.
+fn block<T: Parse, Separator: Parse>(
+    input: ParseStream<'_>,
+    mistakes: &mut Vec<syn::Error>,
+) -> syn::Result<Option<Vec<T>>> {
+    if !input.peek(token::Brace) {
+        return Err(input.error("expected curly braces"));
+    }
+    let group: Group = input.parse()?;
+    // With its braces, so that an early end is reported at the closing one.
+    let strict = |input: ParseStream<'_>| {
+        let content;
+        braced!(content in input);
+        list::<T, Separator>(&content, T::parse)
+    };
+    let items = strict.parse2(group.to_token_stream());
+    Ok(items.map_err(|error| mistakes.push(error)).ok().or_else(|| lenient(group.stream())))
 }
 
-impl Parse for Syntax {
-    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
-        let (attributes, visibility, name) =
-            (input.call(Attribute::parse_outer)?, input.parse()?, input.parse::<Ident>()?);
-        let body;
-        braced!(body in input);
-        let (mut context, mut channels, mut nodes, mut edges) = (None, None, None, None);
-        while !body.is_empty() {
-            let section: Ident = body.parse()?;
-            let is_repeated = match section.to_string().as_str() {
-                "context" => context.replace(body.parse::<Token![:]>().and_then(|_| body.parse())?).is_some(),
-                "channels" => channels.replace(block::<_, Token![,]>(&body)?).is_some(),
-                "nodes" => nodes.replace(block::<_, Token![,]>(&body)?).is_some(),
-                "edges" => edges.replace(block::<_, Token![;]>(&body)?).is_some(),
-                _ => {
-                    let message = format!(
-                        "a graph has no section `{section}`; it has `context`, `channels`, `nodes` and `edges`"
-                    );
-                    return Err(syn::Error::new(section.span(), message));
-                }
-            };
-            if is_repeated {
-                return Err(syn::Error::new(section.span(), format!("`{section}` appears twice; join the two")));
+fn lenient<T: Parse>(content: TokenStream) -> Option<Vec<T>> {
+    let items = |input: ParseStream<'_>| {
+        let mut items = Vec::new();
+        while !input.is_empty() {
+            if input.peek(Token![,]) || input.peek(Token![;]) {
+                input.parse::<Punct>()?;
+            } else {
+                items.push(input.parse()?);
             }
-            body.parse::<Option<Token![,]>>()?;
         }
-        if !input.is_empty() {
-            return Err(input.error("a `graph!` call holds one graph; put the next in a call of its own"));
+        Ok(items)
+    };
+    items.parse2(content).ok()
+}
+
+const SECTIONS: [&str; 4] = ["context", "channels", "nodes", "edges"];
+
+/// After a syntax error the generated types still exist, so long as their fields and variants could be made out. If
+/// not, nothing is generated, and rustc keeps quiet about the names that are then missing.
+pub fn parse(input: TokenStream, errors: &mut Errors) -> Option<Syntax> {
+    let parsed = (|input: ParseStream<'_>| graph(input, errors)).parse2(input);
+    errors.keep(parsed).flatten()
+}
+
+fn graph(input: ParseStream<'_>, errors: &mut Errors) -> syn::Result<Option<Syntax>> {
+    let (attributes, visibility, name) = (input.call(Attribute::parse_outer)?, input.parse()?, input.parse::<Ident>()?);
+    let body;
+    braced!(body in input);
+    let (mut context, mut channels, mut nodes, mut edges) = (None, None, None, None);
+    let (mut mistakes, mut misnamed) = (Vec::new(), None);
+    while !body.is_empty() {
+        let section: Ident = body.parse()?;
+        let is_repeated = match section.to_string().as_str() {
+            "context" => context.replace(body.parse::<Token![:]>().and_then(|_| body.parse())?).is_some(),
+            "channels" => channels.replace(block::<_, Token![,]>(&body, &mut mistakes)?).is_some(),
+            "nodes" => nodes.replace(block::<_, Token![,]>(&body, &mut mistakes)?).is_some(),
+            "edges" => edges.replace(block::<_, Token![;]>(&body, &mut mistakes)?).is_some(),
+            _ if body.peek(token::Brace) => {
+                errors.unknown(&section, format_args!("a graph has no section `{section}`"), SECTIONS);
+                misnamed = Some(body.parse::<Group>()?.stream());
+                false
+            }
+            _ => return Err(syn::Error::new(section.span(), "expected `context:`, `channels`, `nodes` or `edges`")),
+        };
+        if is_repeated {
+            return Err(syn::Error::new(section.span(), format!("`{section}` appears twice; join the two")));
         }
-        let nodes = nodes
-            .ok_or_else(|| syn::Error::new(name.span(), format!("graph `{name}` needs a `nodes {{ .. }}` section")))?;
-        Ok(Syntax { attributes, visibility, name, context, channels: channels.unwrap_or_default(), nodes, edges })
+        body.parse::<Option<Token![,]>>()?;
     }
+    if !input.is_empty() {
+        return Err(input.error("a `graph!` call holds one graph; put the next in a call of its own"));
+    }
+    let is_whole = mistakes.is_empty() && misnamed.is_none();
+    for mistake in mistakes {
+        errors.keep::<()>(Err(mistake));
+    }
+    if nodes.is_none() && is_whole {
+        return Err(syn::Error::new(name.span(), format!("graph `{name}` needs a `nodes {{ .. }}` section")));
+    }
+    // A misnamed section stands in for the one that is missing.
+    let nodes = nodes.unwrap_or_else(|| Some(misnamed.take().and_then(lenient).unwrap_or_default()));
+    let channels = channels.unwrap_or_else(|| Some(misnamed.and_then(lenient).unwrap_or_default()));
+    let (Some(channels), Some(nodes)) = (channels, nodes) else { return Ok(None) };
+    let edges = edges.flatten().filter(|_| is_whole);
+    Ok(Some(Syntax { attributes, visibility, name, context, channels, nodes, edges, is_whole }))
 }
 
 impl Parse for ChannelSyntax {
@@ -108,7 +159,7 @@ impl Parse for NodeSyntax {
                 first.segments.last().map(|last| last.ident.clone()).ok_or_else(|| input.error("expected a node"))?;
             return Ok(NodeSyntax { attributes, name, path: first, map: None });
         }
-        input.parse::<proc_macro2::Punct>()?;
+        input.parse::<Punct>()?;
         let (name, path) = (first.require_ident()?.clone(), input.call(Path::parse_mod_style)?);
         let mut map = is_graph.then(Vec::new);
         if is_graph && input.peek(token::Paren) {

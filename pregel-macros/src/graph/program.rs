@@ -1,11 +1,11 @@
 //! What ties a graph's parts together: its names, its wiring table, its policies and the `Spec` impl.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::spanned::Spanned;
 
 use super::model::{Body, Graph, Policies};
-use crate::support::{glue, hash, located, runtime, text};
+use crate::support::{glue, hash, key, located, runtime, text};
 
 /// Statements that set `__policy`. `node` is the type of the node that they are for.
 fn settings(graph: &Graph, policies: &Policies, node: &TokenStream) -> TokenStream {
@@ -42,8 +42,8 @@ fn policies(graph: &Graph) -> TokenStream {
     let defaults = Some(settings(graph, &graph.defaults, &quote!(()))).filter(|defaults| !defaults.is_empty());
     let defaults = defaults.map(|defaults| quote!(if [#(#functions),*].contains(&__node) { #defaults }));
     let own = graph.nodes.iter().enumerate().filter_map(|(id, node)| {
-        let hash = hash(&node.name);
-        let own = settings(graph, &node.policies, &quote!(<__Graph as #glue::Target<#hash>>::Node));
+        let key = key(&node.name);
+        let own = settings(graph, &node.policies, &quote!(<__Graph as #glue::Target<#key>>::Node));
         (!own.is_empty()).then(|| quote!(#id => { #own }))
     });
     quote! {
@@ -57,10 +57,12 @@ fn policies(graph: &Graph) -> TokenStream {
     }
 }
 
-fn sorted(mut names: Vec<(String, usize)>) -> TokenStream {
+/// The names with their hashes and positions, by hash.
+fn sorted<'a>(names: impl Iterator<Item = (usize, &'a Ident)>) -> TokenStream {
+    let mut names: Vec<_> = names.map(|(id, name)| (hash(name), text(name), id)).collect();
     names.sort();
-    let (names, ids): (Vec<_>, Vec<_>) = names.into_iter().unzip();
-    quote!(&[#((#names, #ids)),*])
+    let names = names.iter().map(|(hash, name, id)| quote!((#hash, #name, #id)));
+    quote!(&[#(#names),*])
 }
 
 /// Doc comments as one string, for schemas.
@@ -74,8 +76,8 @@ pub fn generate(graph: &Graph) -> TokenStream {
         (runtime(), glue(), text(&graph.name), graph.has_edges, &graph.retired);
     let [state, input, output, update, node] =
         ["State", "Input", "Output", "Update", "Node"].map(|suffix| graph.named(suffix));
-    let channels = sorted(graph.channels.iter().enumerate().map(|(id, channel)| (text(&channel.name), id)).collect());
-    let nodes = sorted(graph.nodes.iter().enumerate().skip(1).map(|(id, node)| (text(&node.name), id)).collect());
+    let channels = sorted(graph.channels.iter().map(|channel| &channel.name).enumerate());
+    let nodes = sorted(graph.nodes.iter().map(|node| &node.name).enumerate().skip(1));
     let joins = graph
         .joins
         .iter()

@@ -35,6 +35,11 @@ pub struct Parent {
 }
 
 impl Declared {
+    /// The nodes that the function may go to.
+    pub fn nodes(&self) -> impl Iterator<Item = &Ident> {
+        self.targets.goto.iter().filter(|node| *node != "END")
+    }
+
     /// Whether the function returns a `Goto`.
     pub fn has_routes(&self) -> bool {
         !self.targets.goto.is_empty() || !self.targets.send.is_empty() || self.parent.is_some()

@@ -1,6 +1,7 @@
 //! `#[node]` and `#[router]`: keep the function, and add a type of the same name that describes it.
 
 mod attribute;
+mod bind;
 mod generate;
 pub mod signature;
 

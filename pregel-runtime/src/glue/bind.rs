@@ -1,16 +1,18 @@
 //! The traits through which a function, written apart from any graph, meets one graph's channels and nodes.
-//! `H` is the hash of a name. `C` and `N` are types named after a channel and a node, for the messages.
+//! `K` is the [`Key`] of a name. `C` and `N` are types named after a channel and a node, for the messages.
 
 use std::any::Any;
 use std::borrow::Borrow;
-use std::marker::PhantomData;
 
 use serde::Serialize;
 
 use crate::channel::{Channels, Codec, Data};
 use crate::engine::Payload;
-use crate::task::Code;
+use crate::task::{Args, Code, Fault};
 use crate::wiring::{Body, Picks, Read};
+
+/// A name, by its hash.
+pub enum Key<const HASH: u64> {}
 
 /// Implemented, like the three below, by a private type of each graph.
 pub trait Wired {
@@ -18,7 +20,7 @@ pub trait Wired {
 }
 
 #[diagnostic::on_unimplemented(message = "the graph has no channel of this name", label = "unknown channel")]
-pub trait Channel<const H: u64> {
+pub trait Channel<K> {
     type Value: 'static;
     type Write: 'static;
     /// [`Folds`] for a reducer.
@@ -31,13 +33,14 @@ pub enum Folds {}
 pub enum Sets {}
 
 #[diagnostic::on_unimplemented(message = "the graph has no node of this name", label = "unknown node")]
-pub trait Target<const H: u64> {
+pub trait Target<K> {
     type Node;
     const INDEX: usize;
 }
 
 #[diagnostic::on_unimplemented(
     message = "`{N}` needs a run context of type `{T}`, which this graph does not have",
+    label = "needs the context",
     note = "declare `context: {T},` at the top of the graph"
 )]
 pub trait Provides<T, N> {}
@@ -45,9 +48,15 @@ pub trait Provides<T, N> {}
 /// A node that a Send can start.
 #[diagnostic::on_unimplemented(
     message = "`{N}` sends a `{P}` to `{Self}`, which does not take one",
+    label = "its Send does not fit",
     note = "a Send target has a parameter such as `#[payload] item: {P}`; a subgraph takes its input struct"
 )]
 pub trait Takes<P, N> {}
+
+/// A function that fits the graph `G`. `Forms` is inferred, and `Open` is a [`Gate`](super::Gate).
+pub trait Bind<G, Forms, Open> {
+    const BOUND: Bound;
+}
 
 /// One function in one graph.
 #[derive(Clone, Copy)]
@@ -124,6 +133,24 @@ impl<T: Clone, C, N> Clones<Option<T>, Inner, C, N> for T {
     }
 }
 
+#[inline(always)]
+pub fn borrowed<'a, G, K, T, Form, N>(args: &Args<'a>) -> Result<&'a T, Fault>
+where
+    G: Wired + Channel<K>,
+    T: Borrows<G::Value, Form, G::Name, N> + ?Sized,
+{
+    args.read::<G::State, G::Value>(G::INDEX).and_then(T::of).ok_or(Fault::Empty(G::INDEX))
+}
+
+#[inline(always)]
+pub fn cloned<G, K, T, Form, N>(args: &Args<'_>) -> Result<T, Fault>
+where
+    G: Wired + Channel<K>,
+    T: Clones<G::Value, Form, G::Name, N>,
+{
+    args.read::<G::State, G::Value>(G::INDEX).and_then(T::of).ok_or(Fault::Empty(G::INDEX))
+}
+
 #[diagnostic::on_unimplemented(message = "`each(.. in {C})` needs a `Vec`, and channel `{C}` holds `{Self}`")]
 pub trait Items<C>: 'static {
     type Item: Data;
@@ -138,33 +165,36 @@ impl<T: Data, C> Items<C> for Vec<T> {
     }
 }
 
-/// Stands for a function's targets in a message.
-pub enum Goto {}
+#[diagnostic::on_unimplemented(
+    message = "`each` sends each `{P}` of channel `{C}` to `{Self}`, which does not take one",
+    label = "its payload does not fit",
+    note = "give it a parameter such as `#[payload] item: {P}`; a subgraph takes its input struct"
+)]
+pub trait TakesEach<P, C> {}
 
-/// Stands for `each` in a message.
-#[allow(non_camel_case_types)]
-pub enum each {}
+#[diagnostic::do_not_recommend]
+impl<T: Takes<P, C>, P, C> TakesEach<P, C> for T {}
 
 /// The router of `each(worker in list)`.
-pub const fn send_each<G, const LIST: u64, const WORKER: u64>(_: PhantomData<G>) -> Bound
+pub const fn send_each<G, List, Worker>() -> Bound
 where
-    G: Wired + Channel<LIST> + Target<WORKER>,
+    G: Wired + Channel<List> + Target<Worker>,
     G::Value: Items<G::Name>,
-    G::Node: Takes<<G::Value as Items<G::Name>>::Item, each>,
+    G::Node: TakesEach<<G::Value as Items<G::Name>>::Item, G::Name>,
 {
     const {
-        let reads = &const { [Read { channel: <G as Channel<LIST>>::INDEX, required: false }] };
+        let reads = &const { [Read { channel: <G as Channel<List>>::INDEX, required: false }] };
         let body = Body {
             name: "each",
             reads,
-            send: &const { [<G as Target<WORKER>>::INDEX] },
+            send: &const { [<G as Target<Worker>>::INDEX] },
             picks: Picks::Any,
             ..Body::EMPTY
         };
         let code = Code::Sync(|args, out| {
-            let list = args.read::<G::State, G::Value>(<G as Channel<LIST>>::INDEX);
+            let list = args.read::<G::State, G::Value>(<G as Channel<List>>::INDEX);
             for item in list.map(Items::items).unwrap_or_default() {
-                out.send(<G as Target<WORKER>>::INDEX, item.clone());
+                out.send(<G as Target<Worker>>::INDEX, item.clone());
             }
             Ok(())
         });

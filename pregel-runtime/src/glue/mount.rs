@@ -1,10 +1,14 @@
 //! A graph as a node of another, at compile time: what it reads, writes and starts there, and whether the types agree.
 
-use super::names::{compare, find, suggest};
-use super::{Bound, Names, Spec, Takes, payload};
+use std::marker::PhantomData;
+
+use super::names::{Known, find};
+use super::{Bound, Gate, Names, Spec, Takes, payload};
 use crate::channel::Codec;
 use crate::graph::Graph;
 use crate::task::Code;
+use crate::wiring::control::{bodies, each};
+use crate::wiring::spelling::{Suggestion, same};
 use crate::wiring::{Body, ChannelId, Message, Parent, Picks, Presence, Read, Wiring, Write};
 
 type Map = [(&'static str, ChannelId)];
@@ -24,21 +28,45 @@ impl<G: Spec> Mountable for Graph<G> {
 #[diagnostic::do_not_recommend]
 impl<G: Spec, N> Takes<G::Input, N> for Graph<G> {}
 
-/// Implemented by a child's state for each input and output, at its position, with its type.
+/// Implemented by a child's state for each input and output, with its key and its type.
+pub trait Port<K, T> {}
+
+/// Asks whether the state `S` has the port `K`: the inherent method, where it applies, hides that of [`NoPort`].
+pub struct Ports<S, K, T>(PhantomData<(S, K, T)>);
+
+impl<S, K, T> Ports<S, K, T> {
+    pub const ASK: Self = Ports(PhantomData);
+}
+
+impl<S: Port<K, Theirs>, K, Theirs> Ports<S, K, Theirs> {
+    pub fn share<Ours: Shared<Theirs, C>, C>(self) {}
+}
+
+pub trait NoPort: Sized {
+    fn share<Ours, C>(self) {}
+}
+
+impl<S, K> NoPort for Ports<S, K, ()> {}
+
 #[diagnostic::on_unimplemented(
-    message = "channel `{C}` holds `{T}` here, but another type in the subgraph with state `{Self}`",
+    message = "channel `{C}` holds `{Self}` here, but `{Theirs}` in the subgraph",
     label = "this subgraph shares the channel",
     note = "give both the same type, or map the child's channel to another: `child: Child(its_name = other)`"
 )]
-pub trait Port<const AT: usize, T, C> {}
-
-/// The position of a channel that the child does not share.
-const NOWHERE: usize = usize::MAX;
+pub trait Shared<Theirs, C> {}
 
 #[diagnostic::do_not_recommend]
-impl<S, T, C> Port<NOWHERE, T, C> for S {}
+impl<T, C> Shared<T, C> for T {}
 
-pub const fn shares<S: Port<AT, T, C>, const AT: usize, T, C>() {}
+#[diagnostic::on_unimplemented(
+    message = "`{N}` gives its parent a `{Self}` for channel `{C}`, but a write to it is a `{W}`",
+    label = "a parent command of this subgraph does not fit",
+    note = "correct the type in `parent(write = ..)`"
+)]
+pub trait WritesUp<W, C, N> {}
+
+#[diagnostic::do_not_recommend]
+impl<W, C, N> WritesUp<W, C, N> for W {}
 
 /// A function, or a graph's functions, whose parent commands and context fit the graph `P`.
 pub trait Under<P> {}
@@ -46,25 +74,17 @@ pub trait Under<P> {}
 impl<P> Under<P> for () {}
 impl<P, A: Under<P>, B: Under<P>> Under<P> for (A, B) {}
 
-pub const fn under<S: Under<P>, P>() {}
-
-const fn port_named(child: &Wiring<'_>, name: &str) -> usize {
-    let mut at = 0;
-    while at < child.channels.len() {
-        let channel = &child.channels[at];
-        if compare(channel.name, name) == 0 && !matches!((channel.input, channel.output), (Presence::No, Presence::No))
-        {
-            return at;
-        }
-        at += 1;
-    }
-    NOWHERE
+/// [`Under`], behind a [`Gate`].
+pub trait Fits<P, Open> {
+    fn check() {}
 }
+
+impl<S: Under<P>, P> Fits<P, Gate<true>> for S {}
 
 const fn mapped(map: &Map, name: &str) -> Option<ChannelId> {
     let mut at = 0;
     while at < map.len() {
-        if compare(map[at].0, name) == 0 {
+        if same(map[at].0, name) {
             return Some(map[at].1);
         }
         at += 1;
@@ -72,28 +92,39 @@ const fn mapped(map: &Map, name: &str) -> Option<ChannelId> {
     None
 }
 
-/// The child's channel that the parent's `name` is shared with for having the same name.
-pub const fn port(child: &Wiring<'_>, map: &Map, name: &str) -> usize {
-    if mapped(map, name).is_some() { NOWHERE } else { port_named(child, name) }
+/// Fails at the caller if `name` is no input or output of the child.
+#[track_caller]
+pub const fn has_port(child: &Wiring<'static>, name: &str) -> bool {
+    let mut suggestion = Suggestion::new(name);
+    each!(channel, child.channels, {
+        if !matches!((channel.input, channel.output), (Presence::No, Presence::No)) {
+            if same(channel.name, name) {
+                return true;
+            }
+            suggestion.offer(channel.name);
+        }
+    });
+    suggestion.end(Message::new().text("graph ").name(child.name).text(" has no input or output ").name(name)).raise()
 }
 
-/// The child's channel that a mapping names.
-#[track_caller]
-pub const fn mapped_port(child: &Wiring<'static>, name: &str) -> usize {
-    let found = port_named(child, name);
-    if found == NOWHERE {
-        let (mut ports, mut count, mut at) = ([("", 0); 64], 0, 0);
-        while at < child.channels.len() && count < ports.len() {
-            if port_named(child, child.channels[at].name) == at {
-                ports[count].0 = child.channels[at].name;
-                count += 1;
+/// Whether one run of the graph may ask its parent for more than one thing: by a list, or by two tasks in one step.
+const fn may_ask_for_several(child: &Wiring<'static>) -> bool {
+    let (mut askers, mut forks) = (0, !child.joins.is_empty());
+    each!(node, child.nodes, {
+        let mut ways = node.edges.len() + node.each.len();
+        bodies!(body, node, {
+            let is_list = matches!(body.picks, Picks::Any);
+            if body.parent.is_some() && (is_list || node.body.takes_payload) {
+                return true;
             }
-            at += 1;
-        }
-        let message = Message::new().text("graph ").name(child.name).text(" has no input or output ").name(name);
-        suggest(message, name, ports.split_at(count).0).raise();
-    }
-    found
+            askers += body.parent.is_some() as usize;
+            if !body.goto.is_empty() || !body.send.is_empty() {
+                ways += 1 + is_list as usize;
+            }
+        });
+        forks |= ways > 1 || !node.body.subscribe.is_empty();
+    });
+    askers > 1 && forks
 }
 
 /// The parent command of each of a graph's functions, by a running number.
@@ -134,7 +165,7 @@ impl<T: Copy, const ROOM: usize> List<T, ROOM> {
 
 impl<const ROOM: usize> List<usize, ROOM> {
     /// Adds those of `names` that exist and are new. The verifier reports the unknown ones.
-    const fn add_all(&mut self, names: &[&str], known: &[(&str, usize)]) {
+    const fn add_all(&mut self, names: &[&str], known: &[Known]) {
         let mut at = 0;
         while at < names.len() {
             if let Some(id) = find(known, names[at]) {
@@ -211,7 +242,7 @@ impl<const ROOM: usize> Mounted<ROOM> {
             writes: self.writes.items(),
             goto: self.goto.items(),
             send: self.send.items(),
-            picks: Picks::Any,
+            picks: if may_ask_for_several(G::WIRING) { Picks::Any } else { Picks::AtMostOne },
             is_async: G::IS_ASYNC,
             ..Body::EMPTY
         };

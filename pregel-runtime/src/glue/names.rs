@@ -1,13 +1,20 @@
 //! Resolves the names in a function's attribute and parameters against one graph, at compile time.
 
 use crate::wiring::Message;
+use crate::wiring::control::each;
+use crate::wiring::spelling::Suggestion;
+
+/// A name's hash, the name, and its position.
+pub(super) type Known = (u64, &'static str, usize);
+/// A name's hash, the name, and what a function does to it, such as "writes".
+type Used = (u64, &'static str, &'static str);
 
 /// The names that one graph declares.
 pub struct Names {
     pub graph: &'static str,
-    /// Each name with its position, sorted by name.
-    pub channels: &'static [(&'static str, usize)],
-    pub nodes: &'static [(&'static str, usize)],
+    /// Sorted by hash.
+    pub channels: &'static [Known],
+    pub nodes: &'static [Known],
 }
 
 /// The names that one function uses.
@@ -16,9 +23,8 @@ pub struct Decl {
     pub is_router: bool,
     pub is_async: bool,
     pub takes_error: bool,
-    /// Each with what the function does to it, such as "writes".
-    pub channels: &'static [(&'static str, &'static str)],
-    pub nodes: &'static [(&'static str, &'static str)],
+    pub channels: &'static [Used],
+    pub nodes: &'static [Used],
 }
 
 /// Where a graph puts a function.
@@ -29,104 +35,57 @@ pub enum Place {
     Handler,
 }
 
-/// Stands for the graph in a call of `bind`. If `OPEN` fails to evaluate, rustc checks none of that call's bounds, so
-/// an unknown name is one error.
-pub struct Gate<const OPEN: bool>;
+/// A parameter of a trait whose bounds should wait for a constant. If `OPEN` fails to evaluate, rustc checks none of
+/// them, so an unknown name is one error.
+pub enum Gate<const OPEN: bool> {}
 
-pub trait Admits<G> {
-    type Graph;
-}
-
-impl<G> Admits<G> for Gate<true> {
-    type Graph = G;
-}
-
-pub(super) const fn compare(a: &str, b: &str) -> i16 {
-    let (a, b, mut at) = (a.as_bytes(), b.as_bytes(), 0);
-    while at < a.len() && at < b.len() {
-        if a[at] != b[at] {
-            return a[at] as i16 - b[at] as i16;
-        }
-        at += 1;
+impl Gate<true> {
+    pub const fn admit<T>(value: T) -> T {
+        value
     }
-    (a.len() > b.len()) as i16 - (a.len() < b.len()) as i16
 }
 
-pub(super) const fn find(sorted: &[(&str, usize)], name: &str) -> Option<usize> {
+/// The hash that the macros give a name.
+const fn hash(name: &str) -> u64 {
+    let mut hash = 0xcbf2_9ce4_8422_2325_u64;
+    each!(byte, name.as_bytes(), {
+        hash = (hash ^ *byte as u64).wrapping_mul(0x100_0000_01b3);
+    });
+    hash
+}
+
+const fn position(sorted: &[Known], hash: u64) -> Option<usize> {
     let (mut low, mut high) = (0, sorted.len());
     while low < high {
         let middle = (low + high) / 2;
-        match compare(sorted[middle].0, name) {
-            0 => return Some(sorted[middle].1),
-            ..0 => low = middle + 1,
-            _ => high = middle,
+        match sorted[middle].0 {
+            other if other < hash => low = middle + 1,
+            other if other > hash => high = middle,
+            _ => return Some(sorted[middle].2),
         }
     }
     None
 }
 
-/// The edits that turn `a` into `b`, where swapping two neighbours is one. Names are cut at 63 bytes.
-const fn distance(a: &[u8], b: &[u8]) -> usize {
-    const WIDTH: usize = 64;
-    const fn min(a: usize, b: usize) -> usize {
-        if a < b { a } else { b }
-    }
-    let (rows, columns) = (min(a.len(), WIDTH - 1), min(b.len(), WIDTH - 1));
-    let mut cost = [[0; WIDTH]; 3];
-    let mut row = 0;
-    while row <= rows {
-        let (this, last, mut column) = (row % 3, (row + 2) % 3, 0);
-        while column <= columns {
-            cost[this][column] = if row == 0 || column == 0 {
-                row + column
-            } else {
-                let replace = cost[last][column - 1] + (a[row - 1] != b[column - 1]) as usize;
-                let swapped = row > 1 && column > 1 && a[row - 1] == b[column - 2] && a[row - 2] == b[column - 1];
-                let swap = if swapped { cost[(row + 1) % 3][column - 2] + 1 } else { usize::MAX };
-                min(min(replace, swap), min(cost[last][column], cost[this][column - 1]) + 1)
-            };
-            column += 1;
-        }
-        row += 1;
-    }
-    cost[rows % 3][columns]
-}
-
-/// Ends a message with the nearest of the known names, or else with the first few.
-pub(super) const fn suggest(mut message: Message, name: &str, known: &[(&str, usize)]) -> Message {
-    let (mut best, mut least, mut at) = (0, usize::MAX, 0);
-    while at < known.len() {
-        if known[at].0.len().abs_diff(name.len()) < least {
-            let edits = distance(name.as_bytes(), known[at].0.as_bytes());
-            if edits < least {
-                (best, least) = (at, edits);
-            }
-        }
-        at += 1;
-    }
-    if least <= name.len() / 3 + 1 && least < name.len() {
-        return message.text("; did you mean ").name(known[best].0).text("?");
-    }
-    at = 0;
-    while at < known.len() && at < 8 {
-        message = message.text(if at == 0 { "; it has " } else { ", " }).name(known[at].0);
-        at += 1;
-    }
-    if at < known.len() { message.text(", ...") } else { message }
+pub(super) const fn find(sorted: &[Known], name: &str) -> Option<usize> {
+    position(sorted, hash(name))
 }
 
 #[track_caller]
-const fn require(decl: &Decl, graph: &str, what: &str, used: &[(&str, &str)], known: &[(&str, usize)]) {
-    let mut at = 0;
-    while at < used.len() {
-        let (name, verb) = used[at];
-        if find(known, name).is_none() {
-            let message = Message::new().text(if decl.is_router { "router " } else { "node " }).name(decl.name);
-            let message = message.text(" ").text(verb).text(" ").name(name).text(", but graph ").name(graph);
-            suggest(message.text(" has no such ").text(what), name, known).raise();
+const fn require(decl: &Decl, graph: &str, what: &str, used: &[Used], known: &[Known]) {
+    each!(used, used, {
+        let (hash, name, verb) = *used;
+        if position(known, hash).is_some() {
+            continue;
         }
-        at += 1;
-    }
+        let mut suggestion = Suggestion::new(name);
+        each!(known, known, {
+            suggestion.offer(known.1);
+        });
+        let message = Message::new().text(if decl.is_router { "router " } else { "node " }).name(decl.name);
+        let message = message.text(" ").text(verb).text(" ").name(name).text(", but graph ").name(graph);
+        suggestion.end(message.text(" has no such ").text(what)).raise();
+    });
 }
 
 /// Fails at the caller unless the function fits its place and every name that it uses exists.
@@ -152,8 +111,12 @@ pub const fn resolve(decl: &Decl, names: &Names, place: Place) -> bool {
 
 /// Fails at the caller, which names something that is not among `known`.
 #[track_caller]
-pub const fn unknown(problem: &str, name: &str, known: &[(&str, usize)]) -> bool {
-    suggest(Message::new().text(problem), name, known).raise()
+pub const fn unknown(problem: &str, name: &str, known: &[&str]) -> bool {
+    let mut suggestion = Suggestion::new(name);
+    each!(known, known, {
+        suggestion.offer(known);
+    });
+    suggestion.end(Message::new().text(problem)).raise()
 }
 
 pub const fn any(flags: &[bool]) -> bool {

@@ -8,10 +8,10 @@ use crate::channel::{Change, Overwrite};
 use crate::engine::Effects;
 use crate::error::BoxError;
 use crate::task::Fault;
-use crate::wiring::Picks;
+use crate::wiring::{Body, ChannelId, Picks, Read, Write};
 
-/// A write to the channel whose name has this hash.
-pub struct To<G, const H: u64>(PhantomData<G>);
+/// The channel of graph `G` that has the key `K`.
+pub struct To<G, K>(PhantomData<(G, K)>);
 /// The targets of function `N`.
 pub struct Go<G, N>(PhantomData<(G, N)>);
 
@@ -20,30 +20,53 @@ pub trait Routes<G> {
     fn put(self, out: &mut Effects);
 }
 
-#[diagnostic::on_unimplemented(
-    message = "`{N}` returns `{Self}`, but its attribute calls for `{Expected}`",
-    label = "its return type does not fit",
-    note = "return one value for each name in `write`, in that order, of that channel's write type, and then a `Goto` if it has targets",
-    note = "an `Option` around a value skips the write, and a `Result` around them all needs an error that is `Send + Sync`"
-)]
-pub trait Returns<Slots, Form, N, Expected> {
-    /// One bit for each slot that is always written.
-    const ALWAYS: u64;
-    /// One for each that is written unless all are skipped.
-    const TOGETHER: u64;
-    const PICKS: Picks;
+impl<G: Channel<K>, K> To<G, K> {
+    pub const REQUIRED: Read = Read { channel: G::INDEX, required: true };
+    pub const OPTIONAL: Read = Read { channel: G::INDEX, required: false };
+}
+
+pub trait Returns<Slots, Form> {
+    /// What the type says of the function.
+    const BODY: Body<'static>;
     fn put(self, out: &mut Effects) -> Result<(), Fault>;
+}
+
+/// [`Returns`] under several names, each with the message for one shape of attribute. `N` is the function, and `W` the
+/// write types of its channels `C`.
+macro_rules! checks {
+    ($($name:ident: $message:tt, $note:tt;)*) => {$(
+        #[diagnostic::on_unimplemented(
+            message = $message,
+            label = "its return type does not fit",
+            note = $note,
+            note = "a `Result` may go around it all, if its error converts into `Box<dyn Error + Send + Sync>`"
+        )]
+        pub trait $name<Slots, Form, N, W, C>: Returns<Slots, Form> {}
+
+        #[diagnostic::do_not_recommend]
+        impl<R: Returns<Slots, Form>, Slots, Form, N, W, C> $name<Slots, Form, N, W, C> for R {}
+    )*};
+}
+
+checks! {
+    ReturnsNothing: "`{N}` returns `{Self}`, but its attribute names no channel to write it to",
+        "add one, as in `#[node(write = \"channel\")]`, or return nothing";
+    ReturnsGoto: "`{N}` returns `{Self}`, but it has targets, so it must return a `Goto`",
+        "return `Goto`, `Option<Goto>` or `Vec<Goto>`";
+    ReturnsWrite: "`{N}` returns `{Self}`, but a write to channel `{C}` is a `{W}`",
+        "return `{W}`, an `Option` of it to skip the write, or an `Overwrite` if the channel is a reducer";
+    ReturnsWrites: "`{N}` returns `{Self}`, but its writes to channels `{C}` are `{W}`",
+        "return one value for each name in `write`, in that order; an `Option` around a value skips its write";
+    ReturnsWritesAndGoto: "`{N}` returns `{Self}`, but it must return `{W}` for `{C}` and then a `Goto`",
+        "return a tuple of one value for each name in `write`, in that order, with the `Goto` last";
 }
 
 pub struct Plain<Form>(PhantomData<Form>);
 pub struct Fallible<Form>(PhantomData<Form>);
 pub struct Maybe<Form>(PhantomData<Form>);
 
-#[diagnostic::do_not_recommend]
-impl<V: Values<Slots, Form>, Slots, Form, N, X> Returns<Slots, Plain<Form>, N, X> for V {
-    const ALWAYS: u64 = V::ALWAYS;
-    const TOGETHER: u64 = V::TOGETHER;
-    const PICKS: Picks = V::PICKS;
+impl<V: Values<Slots, Form>, Slots, Form> Returns<Slots, Plain<Form>> for V {
+    const BODY: Body<'static> = V::BODY;
 
     #[inline]
     fn put(self, out: &mut Effects) -> Result<(), Fault> {
@@ -52,13 +75,8 @@ impl<V: Values<Slots, Form>, Slots, Form, N, X> Returns<Slots, Plain<Form>, N, X
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl<V: Values<Slots, Form>, E: Into<BoxError>, Slots, Form, N, X> Returns<Slots, Fallible<Form>, N, X>
-    for Result<V, E>
-{
-    const ALWAYS: u64 = V::ALWAYS;
-    const TOGETHER: u64 = V::TOGETHER;
-    const PICKS: Picks = V::PICKS;
+impl<V: Values<Slots, Form>, E: Into<BoxError>, Slots, Form> Returns<Slots, Fallible<Form>> for Result<V, E> {
+    const BODY: Body<'static> = V::BODY;
 
     #[inline]
     fn put(self, out: &mut Effects) -> Result<(), Fault> {
@@ -68,27 +86,31 @@ impl<V: Values<Slots, Form>, E: Into<BoxError>, Slots, Form, N, X> Returns<Slots
 
 /// One value for each slot.
 pub trait Values<Slots, Form> {
-    const ALWAYS: u64;
-    const TOGETHER: u64 = 0;
-    const PICKS: Picks;
+    const BODY: Body<'static>;
     fn put(self, out: &mut Effects);
 }
 
 impl Values<(), ()> for () {
-    const ALWAYS: u64 = 0;
-    const PICKS: Picks = Picks::AtMostOne;
+    const BODY: Body<'static> = Body::EMPTY;
 
     fn put(self, _: &mut Effects) {}
 }
 
 impl<V: Fills<Slot, Form>, Slot, Form> Values<(Slot,), (Form,)> for V {
-    const ALWAYS: u64 = V::ALWAYS as u64;
-    const PICKS: Picks = V::PICKS;
+    const BODY: Body<'static> = body(&[V::WRITE], V::PICKS, 0);
 
     #[inline]
     fn put(self, out: &mut Effects) {
         Fills::put(self, out);
     }
+}
+
+/// In place of a channel, for the slot of the `Goto`, which is the last if there is one.
+const NO_CHANNEL: ChannelId = ChannelId::MAX;
+
+const fn body(slots: &'static [Write], picks: Picks, together: u64) -> Body<'static> {
+    let ([writes @ .., Write { channel: NO_CHANNEL, .. }] | writes) = slots;
+    Body { writes, picks, together, ..Body::EMPTY }
 }
 
 const fn optional(picks: Picks) -> Picks {
@@ -101,8 +123,7 @@ macro_rules! tuples {
         impl<$($value: Fills<$slot, $form>, $slot, $form,)* $v: Fills<$s, $f>, $s, $f>
             Values<($($slot,)* $s), ($($form,)* $f)> for ($($value,)* $v)
         {
-            const ALWAYS: u64 = $(($value::ALWAYS as u64) << $at |)* ($v::ALWAYS as u64) << $next;
-            const PICKS: Picks = $v::PICKS;
+            const BODY: Body<'static> = body(&[$($value::WRITE,)* $v::WRITE], $v::PICKS, 0);
 
             #[inline]
             fn put(self, out: &mut Effects) {
@@ -114,9 +135,11 @@ macro_rules! tuples {
         impl<$($value: Fills<$slot, $form>, $slot, $form,)* $v: Fills<$s, $f>, $s, $f>
             Values<($($slot,)* $s), Maybe<($($form,)* $f)>> for Option<($($value,)* $v)>
         {
-            const ALWAYS: u64 = 0;
-            const TOGETHER: u64 = <($($value,)* $v) as Values<($($slot,)* $s), ($($form,)* $f)>>::ALWAYS;
-            const PICKS: Picks = optional($v::PICKS);
+            const BODY: Body<'static> = body(
+                &[$(Write { always: false, ..$value::WRITE },)* Write { always: false, ..$v::WRITE }],
+                optional($v::PICKS),
+                $(($value::WRITE.always as u64) << $at |)* ($v::WRITE.always as u64) << $next,
+            );
 
             #[inline]
             fn put(self, out: &mut Effects) {
@@ -139,13 +162,13 @@ tuples! {
 
 /// The value for one slot, which may skip it.
 pub trait Fills<Slot, Form> {
-    const ALWAYS: bool;
+    const WRITE: Write;
     const PICKS: Picks;
     fn put(self, out: &mut Effects);
 }
 
 impl<V: Sure<Slot, Form>, Slot, Form> Fills<Slot, Plain<Form>> for V {
-    const ALWAYS: bool = true;
+    const WRITE: Write = Write { channel: V::CHANNEL, always: true };
     const PICKS: Picks = V::PICKS;
 
     #[inline]
@@ -155,7 +178,7 @@ impl<V: Sure<Slot, Form>, Slot, Form> Fills<Slot, Plain<Form>> for V {
 }
 
 impl<V: Sure<Slot, Form>, Slot, Form> Fills<Slot, Maybe<Form>> for Option<V> {
-    const ALWAYS: bool = false;
+    const WRITE: Write = Write { channel: V::CHANNEL, always: false };
     const PICKS: Picks = optional(V::PICKS);
 
     #[inline]
@@ -168,29 +191,34 @@ impl<V: Sure<Slot, Form>, Slot, Form> Fills<Slot, Maybe<Form>> for Option<V> {
 
 /// A value that does fill its slot.
 pub trait Sure<Slot, Form> {
+    const CHANNEL: ChannelId = NO_CHANNEL;
     const PICKS: Picks = Picks::AtMostOne;
     fn put(self, out: &mut Effects);
 }
 
-impl<W: Send + Sync + 'static, G: Channel<H, Write = W>, const H: u64> Sure<To<G, H>, ()> for W {
+impl<W: Send + Sync + 'static, G: Channel<K, Write = W>, K> Sure<To<G, K>, ()> for W {
+    const CHANNEL: ChannelId = G::INDEX;
+
     #[inline]
     fn put(self, out: &mut Effects) {
         out.write(G::INDEX, self);
     }
 }
 
-impl<T: Send + Sync + 'static, G: Channel<H, Value = T, Kind = Folds>, const H: u64> Sure<To<G, H>, Folds>
-    for Overwrite<T>
-{
+impl<T: Send + Sync + 'static, G: Channel<K, Value = T, Kind = Folds>, K> Sure<To<G, K>, Folds> for Overwrite<T> {
+    const CHANNEL: ChannelId = G::INDEX;
+
     fn put(self, out: &mut Effects) {
         out.overwrite(G::INDEX, self.0);
     }
 }
 
-impl<W: Send + Sync + 'static, T: Send + Sync + 'static, G, const H: u64> Sure<To<G, H>, Folds> for Change<W, T>
+impl<W: Send + Sync + 'static, T: Send + Sync + 'static, G, K> Sure<To<G, K>, Folds> for Change<W, T>
 where
-    G: Channel<H, Write = W, Value = T, Kind = Folds>,
+    G: Channel<K, Write = W, Value = T, Kind = Folds>,
 {
+    const CHANNEL: ChannelId = G::INDEX;
+
     fn put(self, out: &mut Effects) {
         out.change(G::INDEX, Some(self));
     }

@@ -2,6 +2,7 @@
 
 mod diagram;
 mod message;
+pub(crate) mod spelling;
 mod table;
 mod verify;
 

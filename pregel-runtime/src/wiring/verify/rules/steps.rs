@@ -133,23 +133,45 @@ const fn has_merge(net: &Net<'_>) -> bool {
 /// exempt, and so are exclusive branches that merge and later rounds of a loop.
 const fn no_node_runs_twice(net: &Net<'_>, seen: &Seen<'_>, note: &str) -> Option<Finding> {
     let Some(Twice { node: id, other, last }) = seen.twice else { return None };
-    let (wiring, last) = (net.wiring, &net.vertices[last]);
-    let node = &wiring.nodes[id];
-    let message =
-        about(node.name).text(" can run twice in one fan-out, which reaches it along paths of different length: ");
-    let message = message.text("it starts without waiting for ").name(label(wiring, other)).text(", and again after ");
-    let message = match last.role {
-        Role::Written => message.name(wiring.channels[last.subject].name).text(" is written"),
-        Role::Join => message.text("its join is met"),
-        _ => message.name(label(wiring, last.subject)),
-    };
-    let message = message.text(note).text(HELP);
-    let message = if node.body.subscribe.is_empty() {
-        message.text("wait for all the paths with one join, `[a, b] -> ").text(node.name).text("`")
+    let (node, late) = (&net.wiring.nodes[id], &net.vertices[last]);
+    // With two ways in, the other one is the short one.
+    let mut early = NONE;
+    if net.vertices[id].ins == 2 {
+        incoming!(link, net, id, {
+            if link.from != last {
+                early = link.from;
+            }
+        });
+    }
+    let mut message =
+        about(node.name).text(" can run twice, because one fan-out reaches it along paths of different length: ");
+    message = if early == NONE {
+        message.text("once beside ").name(label(net.wiring, other))
     } else {
+        after(message.text("once"), net, early)
+    };
+    message = after(message.text(", and again"), net, last).text(note).text(HELP);
+    message = if !node.body.subscribe.is_empty() {
         message.text("subscribe only to what is written last")
+    } else if early != NONE
+        && early != START
+        && matches!((net.vertices[early].role, late.role), (Role::Task, Role::Task))
+    {
+        let message = message.text("replace the two edges with a join, `[").text(label(net.wiring, early)).text(", ");
+        message.text(label(net.wiring, last)).text("] -> ").text(node.name).text("`")
+    } else {
+        message.text("wait for the last node of every path with a join, such as `[a, b] -> ").text(node.name).text("`")
     };
     Finding::on_node(Hazard::RunsTwice, id, node, message.text(", or mark the node `#[defer]`"))
+}
+
+const fn after(message: Message, net: &Net<'_>, vertex: usize) -> Message {
+    let (message, vertex) = (message.text(" after "), &net.vertices[vertex]);
+    match vertex.role {
+        Role::Written => message.name(net.wiring.channels[vertex.subject].name).text(" is written"),
+        Role::Join | Role::Barrier => message.text("its join is met"),
+        _ => message.name(label(net.wiring, vertex.subject)),
+    }
 }
 
 /// Hazard: no run ends with a join half met, unless its target may wait across runs.

@@ -1,6 +1,7 @@
 //! Rules about how a subgraph fits its parent.
 
 use super::about;
+use crate::wiring::spelling::{Suggestion, same};
 use crate::wiring::verify::NONE;
 use crate::wiring::verify::finding::{Finding, HELP, Rule, Site, allows};
 use crate::wiring::verify::survey::Survey;
@@ -117,7 +118,7 @@ const fn misfit(parent: &Wiring<'_>, command: &Parent<'_>) -> Option<Message> {
     each!(name, command.goto, {
         let asks = Message::new().text(" asks its parent to go to ").name(name);
         match node_named(parent, name) {
-            None => return Some(unknown(asks, parent, "node")),
+            None => return Some(unknown_node(asks, parent, name)),
             Some(target) if target.body.takes_payload => {
                 let asks = asks.text(", which takes a `#[payload]`").text(HELP);
                 return Some(asks.text("use `parent(send = \"").text(name).text(": Type\")`"));
@@ -128,7 +129,7 @@ const fn misfit(parent: &Wiring<'_>, command: &Parent<'_>) -> Option<Message> {
     each!(name, command.send, {
         let asks = Message::new().text(" asks its parent to send to ").name(name);
         match node_named(parent, name) {
-            None => return Some(unknown(asks, parent, "node")),
+            None => return Some(unknown_node(asks, parent, name)),
             Some(target) if !target.body.takes_payload && target.subgraph.is_none() => {
                 let asks = asks.text(", which takes no `#[payload]`").text(HELP);
                 return Some(asks.text("use `parent(goto = \"").text(name).text("\")`"));
@@ -142,15 +143,23 @@ const fn misfit(parent: &Wiring<'_>, command: &Parent<'_>) -> Option<Message> {
             known |= same(channel.name, name);
         });
         if !known {
-            return Some(unknown(Message::new().text(" asks its parent to write ").name(name), parent, "channel"));
+            let mut suggestion = Suggestion::new(name);
+            each!(channel, parent.channels, {
+                suggestion.offer(channel.name);
+            });
+            let asks = Message::new().text(" asks its parent to write ").name(name);
+            return Some(suggestion.end(asks.text(", but ").name(parent.name).text(" has no such channel")));
         }
     });
     None
 }
 
-const fn unknown(asks: Message, parent: &Wiring<'_>, sort: &str) -> Message {
-    let message = asks.text(", but ").name(parent.name).text(" has no such ").text(sort);
-    message.text(HELP).text("add the ").text(sort).text(", or correct the name in `parent(..)`")
+const fn unknown_node(asks: Message, parent: &Wiring<'_>, name: &str) -> Message {
+    let mut suggestion = Suggestion::new(name);
+    each!(node, parent.nodes.split_at(1).1, {
+        suggestion.offer(node.name);
+    });
+    suggestion.end(asks.text(", but ").name(parent.name).text(" has no such node"))
 }
 
 const fn node_named<'w>(wiring: &Wiring<'w>, name: &str) -> Option<&'w Node<'w>> {
@@ -184,15 +193,4 @@ const fn one_memory_has_one_task(mount: &Mount<'_>) -> Option<Finding> {
     let message =
         message.text(" that write it").text(HELP).text("remove `#[memory(per_thread)]`, or start it by an edge");
     Finding::on_node(Hazard::WriteConflict, mount.id, mount.node, message)
-}
-
-const fn same(a: &str, b: &str) -> bool {
-    let (mut a, mut b) = (a.as_bytes(), b.as_bytes());
-    while let ([x, a_rest @ ..], [y, b_rest @ ..]) = (a, b) {
-        if *x != *y {
-            return false;
-        }
-        (a, b) = (a_rest, b_rest);
-    }
-    matches!((a, b), ([], []))
 }

@@ -47,7 +47,7 @@ fn a_send_target_conflicts_with_itself_if_it_can_have_two_tasks() {
 #[test]
 fn uneven_paths_run_a_node_twice() {
     let refund = || graph("START -> orders policy; policy -> approve -> pay; orders -> pay -> mail");
-    refund().risks(RunsTwice, "pay", "without waiting for `approve`").allow("pay", RunsTwice).passes();
+    refund().risks(RunsTwice, "pay", "`[orders, approve] -> pay`").allow("pay", RunsTwice).passes();
     refund().defer("pay").passes();
     graph("START -> a b; a -> c; b -> c").passes();
     graph("START -> a b; a -> c").route("b", "b c", "").risks(RunsTwice, "c", "`b`");
