@@ -75,7 +75,7 @@ pub use event::{
     CallFinish, CallStart, Emitted, Lifecycle, MessageChunk, Part, Snapshot, StreamMode, SubgraphStatus, TaskEnd,
     TaskFinish, TaskSnapshot, TaskStart, ToolEvent,
 };
-pub use graph::{Command, Graph, GraphOutput, History, HistoryIter, Start, StateUpdate};
+pub use graph::{Command, Graph, GraphOutput, History, HistoryIter, Savepoint, Start, StateUpdate};
 pub use pregel_macros::{entrypoint, graph, node, router, task};
 #[cfg(feature = "tokio")]
 pub use stream::AsyncStream;

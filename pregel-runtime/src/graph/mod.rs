@@ -19,4 +19,5 @@ pub use run::GraphOutput;
 #[cfg(feature = "schema")]
 pub use schema::Schemas;
 pub use state::{History, HistoryIter};
+pub use threads::Savepoint;
 pub use update::StateUpdate;

@@ -2,9 +2,18 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Graph;
-use crate::checkpoint::{self, Durability, Journal, Reader, ThreadFilter, ThreadInfo, ThreadStatus};
+use crate::checkpoint::{self, Durability, Journal, MAX_SEQ, Query, Reader, ThreadFilter, ThreadInfo, ThreadStatus};
 use crate::error::Error;
+
+/// A moment in a thread, which [`Graph::roll_back`] returns to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Savepoint {
+    seq: u64,
+    status: ThreadStatus,
+}
 
 impl<G> Graph<G> {
     fn claim(&self, create: bool) -> Result<Arc<Journal>, Error> {
@@ -48,6 +57,29 @@ impl<G> Graph<G> {
         checkpoint::copy(&Reader::Claimed(source.clone()), &target).inspect_err(|_| drop(target.roll_back()))?;
         target.label(info.map(|info| info.metadata).unwrap_or_default());
         Ok(target.release(source.previous().unwrap_or(ThreadStatus::Done))?)
+    }
+
+    /// The thread as it stands, for [`roll_back`](Self::roll_back). A thread that does not exist counts as empty.
+    ///
+    /// # Errors
+    /// [`Error::ThreadBusy`] while a run owns the thread.
+    pub fn savepoint(&self) -> Result<Savepoint, Error> {
+        let (saver, thread) = self.options.thread()?;
+        let status = match self.thread_info()?.map(|info| info.status) {
+            None => return Ok(Savepoint { seq: 0, status: ThreadStatus::Done }),
+            Some(ThreadStatus::Running) => return Err(Error::ThreadBusy { thread: thread.to_string() }),
+            Some(status) => status,
+        };
+        let newest = saver.read(thread, &Query { newest_first: true, limit: Some(1), ..Query::ALL })?;
+        Ok(Savepoint { seq: newest.first().map_or(0, |record| record.seq), status })
+    }
+
+    /// Removes every checkpoint, result and answer that the thread has gained since its `savepoint`, and gives it the
+    /// status that it had then. Its labels stay.
+    pub fn roll_back(&self, savepoint: Savepoint) -> Result<(), Error> {
+        let journal = self.claim(false)?;
+        journal.remove([savepoint.seq.saturating_add(1)..=MAX_SEQ]);
+        Ok(journal.release(savepoint.status)?)
     }
 
     /// Removes all but the thread's latest `keep` checkpoints, or its latest if that is 0. What they need stays, so a
