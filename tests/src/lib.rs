@@ -1,5 +1,7 @@
 //! Compiles and runs the code in the manual.
 
+pub mod elsewhere;
+
 macro_rules! pages {
     ($($name:ident = $path:literal;)*) => {$(
         #[cfg(doctest)]

@@ -1,0 +1,211 @@
+//! Where blocking tasks run, and how many at once.
+
+use std::thread;
+use std::time::Duration;
+
+use pregel_runtime::Error;
+use pregel_runtime::prelude::*;
+
+use crate::support::{Probe, block_on};
+
+/// Returns once this many tasks are inside it together.
+#[node(write = "done")]
+fn gather(#[payload] company: usize, #[context] probe: &Probe) -> usize {
+    let _inside = probe.enter();
+    probe.meet(company);
+    1
+}
+
+graph! {
+    Crowd {
+        context: Probe,
+        channels { #[input] tasks: Vec<usize>, #[output] #[reduce(add)] done: usize }
+        nodes { gather }
+        edges { START -> each(gather in tasks); }
+    }
+}
+
+/// Runs a graph in each of the three ways, with a probe of its own, and gives the probes.
+macro_rules! probes {
+    ($graph:ident, $limit:expr, $input:expr, $done:expr) => {{
+        let probes = [(); 3].map(|()| Probe::default());
+        let [a, b, c] = probes.clone().map($graph::with_context).map(|graph| match $limit {
+            Some(limit) => graph.max_concurrency(limit),
+            None => graph,
+        });
+        let modes = StreamMode::UPDATES | StreamMode::SUBGRAPHS;
+        for output in [a.invoke($input), b.stream($input, modes).output(), block_on(c.invoke_async($input))] {
+            assert_eq!(output.unwrap().value.done, Some($done));
+        }
+        probes
+    }};
+}
+
+#[test]
+fn blocking_tasks_overlap_beyond_the_number_of_cores() {
+    let count = thread::available_parallelism().unwrap().get().clamp(50, 200) + 10;
+    for probe in probes!(Crowd, None, CrowdInput { tasks: vec![count; count] }, count) {
+        assert_eq!(probe.peak(), count);
+    }
+}
+
+#[test]
+fn max_concurrency_is_reached_and_never_passed() {
+    for limit in [1, 3, 8] {
+        let probes = probes!(Crowd, Some(limit), CrowdInput { tasks: vec![limit; 20] }, 20);
+        assert_eq!(probes.each_ref().map(Probe::peak), [limit; 3]);
+        assert!(probes[..2].iter().all(|probe| probe.other_threads() <= limit));
+    }
+}
+
+#[test]
+fn a_max_concurrency_of_zero_counts_as_one() {
+    assert_eq!(probes!(Crowd, Some(0), CrowdInput { tasks: vec![1; 3] }, 3).each_ref().map(Probe::peak), [1; 3]);
+}
+
+#[test]
+fn a_lone_task_runs_on_the_caller() {
+    let [invoked, streamed, _] = probes!(Crowd, None, CrowdInput { tasks: vec![1] }, 1);
+    assert_eq!((invoked.other_threads(), streamed.other_threads()), (0, 0));
+}
+
+#[node(write = "rounds", send = "gather: usize")]
+fn round(rounds: usize) -> (usize, Vec<Goto>) {
+    (1, if rounds < 20 { (0..2).map(|_| Goto::gather(2 * rounds + 2)).collect() } else { Vec::new() })
+}
+
+graph! {
+    Rounds {
+        context: Probe,
+        channels { #[reduce(add)] rounds: usize, #[output] #[reduce(add)] done: usize }
+        nodes { round, gather }
+        edges { START -> round; gather -> round; }
+    }
+}
+
+#[test]
+fn workers_are_reused_across_steps() {
+    let [invoked, streamed, _] = probes!(Rounds, Some(2), RoundsInput {}, 40);
+    assert_eq!((invoked.other_threads(), streamed.other_threads()), (2, 2));
+}
+
+thread_local!(static IS_CALLER: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+
+/// Trivial for a payload of 0. Otherwise slow, and it waits for that many tasks.
+#[node(write = "on_caller")]
+fn moody(#[payload] company: usize, #[context] probe: &Probe) -> usize {
+    match company {
+        0 => {}
+        1 => thread::sleep(Duration::from_millis(5)),
+        _ => probe.meet(company),
+    }
+    usize::from(IS_CALLER.get())
+}
+
+graph! {
+    Moody {
+        context: Probe,
+        channels { #[input] tasks: Vec<usize>, #[output] #[reduce(add)] on_caller: usize }
+        nodes { moody }
+        edges { START -> each(moody in tasks); }
+    }
+}
+
+#[test]
+fn trivial_tasks_stay_on_the_caller_until_one_turns_slow() {
+    IS_CALLER.set(true);
+    let graph = Moody::with_context(Probe::default());
+    let on_caller = |tasks: &[usize]| graph.invoke(MoodyInput { tasks: tasks.into() }).unwrap().value.on_caller;
+    // A busy machine can make any one run look slow.
+    let warm_up = || assert!((0..10_000).any(|_| on_caller(&[0, 0, 0]) == Some(3)), "trivial tasks take threads");
+    warm_up();
+    // The last three return only if they run at once.
+    assert!(on_caller(&[1, 3, 3, 3]) <= Some(1));
+    warm_up();
+}
+
+#[node(send = "crowd: CrowdInput")]
+fn spread(groups: &[Vec<usize>]) -> Vec<Goto> {
+    groups.iter().map(|tasks| Goto::crowd(CrowdInput { tasks: tasks.clone() })).collect()
+}
+
+graph! {
+    Mounted {
+        context: Probe,
+        channels { #[input] groups: Vec<Vec<usize>>, #[output] #[reduce(add)] done: usize }
+        nodes { spread, crowd: Crowd }
+        edges { START -> spread -> each(crowd); }
+    }
+}
+
+#[node(write = "done")]
+fn call(#[payload] tasks: Vec<usize>, #[context] probe: &Probe, ctx: &Ctx) -> Result<usize, Error> {
+    Ok(Crowd::with_context(probe.clone()).within(ctx).invoke(CrowdInput { tasks })?.finished()?.done)
+}
+
+graph! {
+    Called {
+        context: Probe,
+        channels { #[input] groups: Vec<Vec<usize>>, #[output] #[reduce(add)] done: usize }
+        nodes { call }
+        edges { START -> each(call in groups); }
+    }
+}
+
+#[test]
+fn nested_fan_out_stays_within_max_concurrency() {
+    for limit in [1, 2, 5] {
+        let probes = probes!(Mounted, Some(limit), MountedInput { groups: vec![vec![limit; 4]; 4] }, 16);
+        assert_eq!(probes.each_ref().map(Probe::peak), [limit; 3]);
+        assert!(probes[..2].iter().all(|probe| probe.other_threads() <= limit));
+    }
+}
+
+#[test]
+fn fan_out_inside_node_bodies_neither_deadlocks_nor_passes_max_concurrency() {
+    for limit in [1, 2, 5] {
+        for probe in probes!(Called, Some(limit), CalledInput { groups: vec![vec![1; 4]; 4] }, 16) {
+            assert!(probe.peak() <= limit, "{} at once, with a limit of {limit}", probe.peak());
+        }
+    }
+}
+
+/// In a stream, the calling node waits on one of the threads.
+#[test]
+fn a_graph_inside_a_lone_node_shares_the_limit_with_it() {
+    for probe in probes!(Called, Some(4), CalledInput { groups: vec![vec![3; 8]] }, 8) {
+        assert!((3..=4).contains(&probe.peak()), "{} at once", probe.peak());
+    }
+}
+
+#[node]
+fn chatter(ctx: &Ctx) {
+    (0..500).for_each(|event| ctx.emit(event));
+}
+
+graph! { Chatty { channels {} nodes { chatter } edges { START -> chatter; } } }
+
+#[node(write = "done")]
+fn listen(ctx: &Ctx) -> usize {
+    Chatty::new().within(ctx).stream(ChattyInput {}, StreamMode::CUSTOM).count()
+}
+
+graph! {
+    Listener {
+        context: Probe,
+        channels { #[output] #[reduce(add)] done: usize }
+        nodes { one = listen, other = listen }
+        edges { START -> [one, other]; }
+    }
+}
+
+#[test]
+fn a_node_can_read_a_stream_of_its_own_when_every_thread_is_taken() {
+    probes!(Listener, Some(1), ListenerInput {}, 1_000);
+}
+
+#[test]
+fn nested_tasks_all_overlap_without_a_limit() {
+    probes!(Mounted, None, MountedInput { groups: vec![vec![16; 4]; 4] }, 16);
+    probes!(Called, None, CalledInput { groups: vec![vec![16; 4]; 4] }, 16);
+}
