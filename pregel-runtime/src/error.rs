@@ -120,6 +120,27 @@ impl Error {
     }
 }
 
+/// An `anyhow` or `eyre` report. Its source is the error inside, with that error's own type.
+pub(crate) struct Report(pub(crate) Box<dyn AsRef<dyn StdError + Send + Sync> + Send + Sync>);
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt((*self.0).as_ref(), f)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt((*self.0).as_ref(), f)
+    }
+}
+
+impl StdError for Report {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some((*self.0).as_ref())
+    }
+}
+
 /// Runs users' code, and gives the message of its panic as an error.
 #[inline]
 pub(crate) fn contain<T>(code: impl FnOnce() -> T) -> Result<T, String> {
@@ -243,6 +264,7 @@ impl fmt::Display for Error {
 impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
         match self {
+            Self::NodeFailed { source, .. } if source.is::<Report>() => source.source(),
             Self::NodeFailed { source, .. } | Self::WriteRefused { source, .. } | Self::Cache(source) => {
                 Some(&**source)
             }

@@ -37,6 +37,10 @@
 //! | `metrics` | steps, tasks, retries and checkpoint writes, reported through the `metrics` crate |
 //! | `schema` | `Graph::schemas`: JSON Schemas of a graph's input, output, state and update |
 
+// The code that the macros generate names this crate.
+#[cfg(all(test, shuttle))]
+extern crate self as pregel_runtime;
+
 // Each layer imports only from those below it. The glue is what `graph!` generates calls to, and joins them all.
 mod graph;
 
@@ -101,6 +105,6 @@ pub mod prelude {
 
 /// Locks a mutex. None of ours is held while a user's code runs, so a poisoned one still holds sound data.
 #[inline]
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -11,6 +11,11 @@ macro_rules! pages {
 }
 
 pages! {
+    concurrency = "docs/concurrency.md";
+    control_flow = "docs/control-flow.md";
     macros = "docs/macros.md";
     store = "docs/store.md";
+    subgraphs = "docs/subgraphs.md";
+    testing = "docs/testing.md";
+    tutorial = "docs/tutorial.md";
 }

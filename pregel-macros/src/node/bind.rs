@@ -103,8 +103,9 @@ fn argument(name: &Ident, parameter: &Parameter, is_async: bool, needs: &mut Nee
     located(*span, if *is_borrowed { taken } else { quote!(::core::clone::Clone::clone(#taken)) })
 }
 
-/// The return type, as the trait that turns it into effects. Its bound is the one whose message fits the attribute.
-fn returns(function: &ItemFn, declared: &Declared, needs: &mut Needs<'_>) -> TokenStream {
+/// The return type: as written, and as the trait that turns it into effects. Its bound is the one whose message fits
+/// the attribute.
+fn returns(function: &ItemFn, declared: &Declared, needs: &mut Needs<'_>) -> (TokenStream, TokenStream) {
     let (glue, name) = (glue(), &function.sig.ident);
     let (ty, span) = match &function.sig.output {
         ReturnType::Type(_, ty) => (ty.to_token_stream(), ty.span()),
@@ -123,7 +124,7 @@ fn returns(function: &ItemFn, declared: &Declared, needs: &mut Needs<'_>) -> Tok
     };
     let bound = located(span, quote!(#glue::#check<#slots, #form, #name, (#(#writes::Write),*), (#(#writes::Name),*)>));
     needs.bounds.push(quote!(#ty: #bound));
-    quote!(<#ty as #glue::Returns<#slots, #form>>)
+    (ty.clone(), quote!(<#ty as #glue::Returns<#slots, #form>>))
 }
 
 /// The fields of the function's `Body`, apart from those that its return type gives.
@@ -169,14 +170,15 @@ pub fn generate(function: &ItemFn, declared: &Declared, parameters: &[Parameter]
 
     let mut needs = Needs { bounds: sends.collect(), forms: Vec::new(), keys };
     let arguments: Vec<_> = parameters.iter().map(|each| argument(name, each, is_async, &mut needs)).collect();
-    let returns = returns(function, declared, &mut needs);
+    let (returned, returns) = returns(function, declared, &mut needs);
+    let sift = quote!(#glue::Sieve::<#returned>(::core::marker::PhantomData).sift);
     let code = if is_async {
         // A future that is not `Send` is reported at the function's name.
-        let call = quote!(#returns::put(#name(#(#arguments),*).await, __out));
+        let call = quote!(#returns::put_sifted(#sift(#name(#(#arguments),*).await), __out));
         let pinned = quote_spanned!(at(name.span())=> ::std::boxed::Box::pin(async move { #call }));
         quote!(#glue::Code::Async(|__args, __out| #pinned))
     } else {
-        quote!(#glue::Code::Sync(|__args, __out| #returns::put(#name(#(#arguments),*), __out)))
+        quote!(#glue::Code::Sync(|__args, __out| #returns::put_sifted(#sift(#name(#(#arguments),*)), __out)))
     };
     let payload = parameters.iter().find_map(|parameter| match &parameter.source {
         Source::Payload(payload) => {

@@ -4,11 +4,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::thread::JoinHandle;
 
 use super::Boxed;
 use crate::event::{Event, Queue};
 use crate::sched::Parked;
+use crate::sched::sync::thread::JoinHandle;
 use crate::task::Host;
 
 pub(crate) struct Pulled<T> {

@@ -1,13 +1,13 @@
 //! Carries parts from a run to its consumer, and holds the run back while the consumer is away.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use super::{Part, StreamMode};
 use crate::engine::view::{Shape, Untyped};
 use crate::engine::{Namespace, Position};
-use crate::lock;
+use crate::sched::sync::{Mutex, lock};
 
 /// How many parts a node may be ahead of the consumer.
 const CAPACITY: usize = 64;

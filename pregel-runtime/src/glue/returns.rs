@@ -25,10 +25,16 @@ impl<G: Channel<K>, K> To<G, K> {
     pub const OPTIONAL: Read = Read { channel: G::INDEX, required: false };
 }
 
-pub trait Returns<Slots, Form> {
+pub trait Returns<Slots, Form>: Sized {
     /// What the type says of the function.
     const BODY: Body<'static>;
     fn put(self, out: &mut Effects) -> Result<(), Fault>;
+
+    /// The same, for what a [`Sieve`](super::Sieve) gave.
+    #[inline]
+    fn put_sifted(sifted: Result<Self, BoxError>, out: &mut Effects) -> Result<(), Fault> {
+        sifted.map_err(Fault::Failed)?.put(out)
+    }
 }
 
 /// [`Returns`] under several names, each with the message for one shape of attribute. `N` is the function, and `W` the

@@ -1,7 +1,11 @@
 //! Ways to wait and to run things at once. Nothing here knows about graphs.
 
 mod permits;
+#[cfg(all(test, shuttle))]
+mod schedules;
 mod set;
+#[cfg_attr(all(test, shuttle), path = "shuttle.rs")]
+pub(crate) mod sync;
 mod wait;
 mod workers;
 

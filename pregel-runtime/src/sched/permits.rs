@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Weak};
 use std::task::{Poll, Waker};
 
-use crate::lock;
+use super::sync::{Mutex, lock};
 
 /// A run inside a node has the one permit that its node holds, and borrows any that are free further out. It never
 /// waits for those, so nesting cannot deadlock.
@@ -16,7 +16,8 @@ pub(crate) struct Permits {
 
 struct State {
     free: usize,
-    waiting: VecDeque<Arc<Mutex<Turn>>>,
+    /// A waiter that gives up is passed over when its turn comes, so giving up costs no search.
+    waiting: VecDeque<Weak<Mutex<Turn>>>,
 }
 
 /// One waiter. If it is dropped after its turn came, the permit goes back with it.
@@ -55,9 +56,8 @@ impl Permits {
                 state.free = free;
                 return Permit { owner: self.clone(), borrower: self.clone() };
             }
-            state.waiting.push_back(turn.clone());
+            state.waiting.push_back(Arc::downgrade(&turn));
         }
-        let _leave = Leave(self, &turn);
         poll_fn(|cx| {
             let mut turn = lock(&turn);
             turn.waker = Some(cx.waker().clone());
@@ -67,14 +67,9 @@ impl Permits {
     }
 }
 
-/// Takes a waiter that gave up out of the line.
-struct Leave<'a>(&'a Permits, &'a Arc<Mutex<Turn>>);
-
-impl Drop for Leave<'_> {
-    fn drop(&mut self) {
-        if Arc::strong_count(self.1) > 1 {
-            lock(&self.0.state).waiting.retain(|turn| !Arc::ptr_eq(turn, self.1));
-        }
+impl State {
+    fn next_waiter(&mut self) -> Option<Arc<Mutex<Turn>>> {
+        std::iter::from_fn(|| self.waiting.pop_front()).find_map(|turn| turn.upgrade())
     }
 }
 
@@ -83,9 +78,8 @@ impl Drop for Permit {
         // Locks are taken from the outside in, and nothing else holds two.
         let mut state = lock(&self.owner.state);
         let is_borrowed = !Arc::ptr_eq(&self.owner, &self.borrower);
-        let own = state.waiting.pop_front().map(|next| (next, &self.owner));
-        let borrowing =
-            || is_borrowed.then(|| lock(&self.borrower.state).waiting.pop_front().zip(Some(&self.borrower)))?;
+        let own = state.next_waiter().map(|next| (next, &self.owner));
+        let borrowing = || is_borrowed.then(|| lock(&self.borrower.state).next_waiter().zip(Some(&self.borrower)))?;
         let Some((next, borrower)) = own.or_else(borrowing) else {
             state.free += 1;
             return;

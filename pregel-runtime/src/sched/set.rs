@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
-use crate::lock;
+use super::sync::{Mutex, lock};
 
 pub(crate) struct Set<F> {
     slots: Vec<(Pin<Box<Option<F>>>, Waker)>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Instant;
 
-use crossbeam_utils::sync::{Parker, Unparker};
+use super::sync::{Parker, Unparker};
 
 /// A waker, and the place where its thread sleeps. It has a token of its own, so waits can nest.
 pub(crate) struct Parked {

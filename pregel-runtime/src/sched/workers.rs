@@ -2,18 +2,12 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError};
 use std::task::{Poll, Waker};
-use std::thread;
 use std::time::Instant;
 
-use crossbeam_utils::thread::Scope;
-
-use crate::lock;
-
-static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+use super::sync::{self, AtomicUsize, Condvar, Mutex, Scope, cores, lock, thread};
 
 const NAME: &str = "pregel-worker";
 
@@ -30,6 +24,8 @@ impl Budget {
 
 pub(crate) struct Workers {
     pub(crate) budget: Arc<Budget>,
+    /// How many workers it may have outside the budget.
+    own: usize,
     state: Mutex<State>,
     work: Condvar,
     timers: Mutex<Vec<(Instant, Waker)>>,
@@ -50,8 +46,11 @@ struct State {
 pub(crate) struct Hire(u64);
 
 impl Workers {
-    pub(crate) fn new(budget: Arc<Budget>) -> Arc<Self> {
-        Arc::new(Workers { budget, state: Mutex::default(), work: Condvar::new(), timers: Mutex::default() })
+    /// With `needs_one`, the first worker is outside the budget: the polling thread reads the jobs' events, so a job
+    /// that it ran itself would wait for it for ever.
+    pub(crate) fn new(budget: Arc<Budget>, needs_one: bool) -> Arc<Self> {
+        let own = usize::from(needs_one);
+        Arc::new(Workers { budget, own, state: Mutex::default(), work: Condvar::new(), timers: Mutex::default() })
     }
 
     /// Queues a job, and gives its result or its panic. Whoever polls must then call [`serve`](Self::serve).
@@ -124,9 +123,9 @@ impl Workers {
     fn hire(&self, eager: bool) -> Option<Hire> {
         let mut state = lock(&self.state);
         let wanted =
-            state.jobs.len() > state.idle + state.starting && (eager || state.alive < *CORES || state.starting == 0);
-        if !wanted || state.closed || self.budget.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err()
-        {
+            state.jobs.len() > state.idle + state.starting && (eager || state.alive < cores() || state.starting == 0);
+        let pay = || self.budget.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        if !(wanted && !state.closed && (state.alive < self.own || pay())) {
             return None;
         }
         state.alive += 1;
@@ -138,26 +137,25 @@ impl Workers {
         let mut state = lock(&self.state);
         state.alive -= 1;
         state.starting -= usize::from(unstarted);
-        self.budget.0.fetch_add(1, Relaxed);
+        self.budget.0.fetch_add(usize::from(state.alive >= self.own), Relaxed);
     }
 
     /// Starts a worker in `scope`.
-    pub(crate) fn spawn<'env>(&'env self, scope: &Scope<'env>, hire: Hire) -> std::io::Result<()> {
-        scope.builder().name(NAME.into()).spawn(move |scope| self.work(scope, hire)).map(drop)
+    pub(crate) fn spawn(self: &Arc<Self>, scope: &Scope<'_>, hire: Hire) -> std::io::Result<()> {
+        let workers = self.clone();
+        sync::spawn_in(scope, NAME, move |scope| workers.work(scope, hire))
     }
 
     /// Starts a worker with a scope of its own, for a caller that cannot keep one open.
     pub(crate) fn spawn_owned(self: &Arc<Self>, hire: Hire) -> std::io::Result<thread::JoinHandle<()>> {
         let workers = self.clone();
-        thread::Builder::new()
-            .name(NAME.into())
-            .spawn(move || drop(crossbeam_utils::thread::scope(|scope| workers.work(scope, hire))))
+        thread::Builder::new().name(NAME.into()).spawn(move || sync::scope(|scope| workers.work(scope, hire)))
     }
 
-    fn work<'env>(&'env self, scope: &Scope<'env>, hire: Hire) {
+    fn work(self: &Arc<Self>, scope: &Scope<'_>, hire: Hire) {
         // A worker beyond the cores first lets busy ones run. If no job has ended by then, they block or are long,
         // and it hires two more. So threads double while jobs block, and hardly grow while the cores are in use.
-        if lock(&self.state).alive > *CORES {
+        if lock(&self.state).alive > cores() {
             thread::yield_now();
         }
         let mut state = lock(&self.state);

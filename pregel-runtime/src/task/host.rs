@@ -176,7 +176,8 @@ impl Host {
     pub(crate) fn workers(&self) -> &Arc<Workers> {
         self.workers.get_or_init(|| {
             let own = || Budget::new(self.options.max_concurrency.unwrap_or(MAX_THREADS));
-            Workers::new(self.outer().map_or_else(own, Host::budget_inside))
+            let budget = self.outer().map_or_else(own, Host::budget_inside);
+            Workers::new(budget, self.is_pulled && self.outer().is_some())
         })
     }
 
@@ -335,8 +336,8 @@ impl Host {
             }
         }
 
-        let (workers, parked) = (&**self.workers(), Parked::new());
-        let outcome = crossbeam_utils::thread::scope(|scope| {
+        let (workers, parked) = (self.workers(), Parked::new());
+        crate::sched::sync::scope(|scope| {
             let _closing = Closing(workers);
             loop {
                 if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&parked.waker)) {
@@ -344,8 +345,7 @@ impl Host {
                 }
                 parked.park(workers.serve(|hire| workers.spawn(scope, hire)));
             }
-        });
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 }
 

@@ -231,11 +231,8 @@ async fn an_async_stream_is_pulled_and_its_events_are_live() {
 
 #[tokio::test]
 async fn a_loop_that_never_waits_still_lets_other_tasks_run() {
-    let graph = Spinner::with_context(Probe::default()).recursion_limit(1_000_000);
-    let run = graph.invoke_async(SpinnerInput { n: 9 });
-    tokio::select! {
-        biased;
-        output = run => panic!("it held the executor to its end: {output:?}"),
-        _ = tokio::spawn(async {}) => {}
-    }
+    let control = RunControl::new();
+    let graph = Spinner::with_context(Probe::default()).recursion_limit(1_000_000).control(&control);
+    tokio::spawn(async move { control.cancel() });
+    assert!(matches!(graph.invoke_async(SpinnerInput { n: 9 }).await, Err(Error::Cancelled)));
 }

@@ -151,7 +151,7 @@ fn a_half_met_barrier_is_no_error() {
 
 #[test]
 fn a_barrier_refuses_a_name_that_it_does_not_wait_for() {
-    insta::assert_snapshot!(run!(Computed::new(), party(&["eve"])).unwrap_err(), @"");
+    insta::assert_snapshot!(run!(Computed::new(), party(&["eve"])).unwrap_err(), @r#"graph `Computed`, step 1: channel `gate` refused a write: it waits for {"ann", "bob"}, and not for "eve""#);
 }
 
 /// It has no serde.

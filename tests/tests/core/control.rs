@@ -210,7 +210,7 @@ graph! {
 fn a_run_that_ends_with_a_half_met_join_says_who_is_missing() {
     let error = run!(Strict::new(), StrictInput { picked: "a".into() }).unwrap_err();
     assert!(matches!(&error, Error::UnmetJoin { node: "both", missing, .. } if missing == &["b"]));
-    insta::assert_snapshot!(error, @"");
+    insta::assert_snapshot!(error, @"graph `Strict`, step 2: the run ended while `both` still waited for `b`; make every path reach the join, or mark the node `#[wait_across_runs]`");
 }
 
 #[test]

@@ -140,6 +140,23 @@ fn an_error_that_anyhow_only_carried_comes_back_by_downcast() {
     assert!(error.downcast_ref::<Outage>().is_some());
 }
 
+#[pregel_runtime::task]
+fn load_durably() -> anyhow::Result<()> {
+    Err(outage().into())
+}
+
+#[node(subscribe = "n")]
+fn delegate(ctx: &Ctx) -> Result<(), Error> {
+    load_durably::call(ctx).wait()
+}
+
+graph! { Delegator { channels { #[input] n: u32 } nodes { delegate } } }
+
+#[test]
+fn so_does_one_that_anyhow_carried_out_of_a_durable_task() {
+    assert!(run!(Delegator::new(), DelegatorInput { n: 0 }).unwrap_err().downcast_ref::<Outage>().is_some());
+}
+
 #[node(subscribe = "n", write = "winner")]
 fn claim(n: u32) -> Option<u32> {
     (n > 0).then_some(n)

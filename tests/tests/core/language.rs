@@ -160,7 +160,11 @@ fn generated_structs_round_trip_through_serde() {
 #[test]
 fn an_input_from_json_names_a_missing_unknown_or_mistyped_field() {
     let error = |json| serde_json::from_value::<SumsInput>(json).unwrap_err().to_string();
-    insta::assert_snapshot!([error(json!({})), error(json!({"n": 1, "m": 2})), error(json!({"n": "1"}))].join("\n"), @"");
+    insta::assert_snapshot!([error(json!({})), error(json!({"n": 1, "m": 2})), error(json!({"n": "1"}))].join("\n"), @r#"
+    missing field `n`
+    unknown field `m`; the fields are: `n`
+    field `n`: invalid type: string "1", expected u32
+    "#);
 }
 
 #[test]
@@ -169,7 +173,7 @@ fn generated_structs_compare_clone_and_print_their_fields() {
     assert_eq!(output.clone(), output);
     assert_ne!(BorrowedOutput { number: Some(2), ..output.clone() }, output);
     assert_ne!(BorrowedOutput { is_even: Some(false), ..output.clone() }, output);
-    insta::assert_snapshot!(format!("{output:?}"), @"");
+    insta::assert_snapshot!(format!("{output:?}"), @r#"BorrowedOutput { loud: "A", number: 1 }"#);
 }
 
 #[test]

@@ -63,7 +63,15 @@ fn a_child_sees_the_parents_items_and_hands_back_only_its_own() {
 #[test]
 fn a_childs_parts_have_its_namespace_and_come_only_if_asked_for() {
     let modes = StreamMode::UPDATES | StreamMode::CUSTOM;
-    insta::assert_snapshot!(transcript!(Outer::new(), outer(3), modes | StreamMode::SUBGRAPHS), @"");
+    insta::assert_snapshot!(transcript!(Outer::new(), outer(3), modes | StreamMode::SUBGRAPHS), @r#"
+    custom|middle:#t1|first:#t2 3
+    updates|middle:#t1|first:#t2 {"double":{"log":["doubled after 1"],"n":6}}
+    updates|middle:#t1 {"first":{"log":["doubled after 1"],"n":6}}
+    custom|middle:#t1|second:#t3 6
+    updates|middle:#t1|second:#t3 {"double":{"log":["doubled after 2"],"n":12}}
+    updates|middle:#t1 {"second":{"log":["doubled after 2"],"n":12}}
+    updates {"middle":{"log":["doubled after 1","doubled after 2"],"size":12}}
+    "#);
     assert_eq!(transcript!(Outer::new(), outer(3), modes).parts().len(), 1);
 }
 
@@ -186,7 +194,13 @@ graph! { Caller { channels { #[input] n: u32, #[output] result: u32 } nodes { tw
 #[test]
 fn a_graph_invoked_within_a_node_streams_as_a_subgraph_does() {
     let modes = StreamMode::UPDATES | StreamMode::CUSTOM;
-    insta::assert_snapshot!(transcript!(Caller::new(), CallerInput { n: 1 }, modes | StreamMode::SUBGRAPHS), @"");
+    insta::assert_snapshot!(transcript!(Caller::new(), CallerInput { n: 1 }, modes | StreamMode::SUBGRAPHS), @r#"
+    custom|twice:#t1 1
+    updates|twice:#t1 {"double":{"log":["doubled after 0"],"n":2}}
+    custom|twice:#t2 2
+    updates|twice:#t2 {"double":{"log":["doubled after 0"],"n":4}}
+    updates {"twice":{"result":4}}
+    "#);
     assert_eq!(transcript!(Caller::new(), CallerInput { n: 1 }, modes).parts().len(), 1);
 }
 

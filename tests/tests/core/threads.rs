@@ -170,11 +170,10 @@ fn fan_out_inside_node_bodies_neither_deadlocks_nor_passes_max_concurrency() {
     }
 }
 
-/// In a stream, the calling node waits on one of the threads.
 #[test]
-fn a_graph_inside_a_lone_node_shares_the_limit_with_it() {
-    for probe in probes!(Called, Some(4), CalledInput { groups: vec![vec![3; 8]] }, 8) {
-        assert!((3..=4).contains(&probe.peak()), "{} at once", probe.peak());
+fn a_graph_inside_a_lone_node_can_use_the_whole_limit() {
+    for probe in probes!(Called, Some(3), CalledInput { groups: vec![vec![3; 8]] }, 8) {
+        assert_eq!(probe.peak(), 3);
     }
 }
 
@@ -192,16 +191,29 @@ fn listen(ctx: &Ctx) -> usize {
 
 graph! {
     Listener {
-        context: Probe,
         channels { #[output] #[reduce(add)] done: usize }
         nodes { one = listen, other = listen }
         edges { START -> [one, other]; }
     }
 }
 
+#[node(write = "done")]
+fn delegate(ctx: &Ctx) -> Result<usize, Error> {
+    Ok(Listener::new().within(ctx).invoke(ListenerInput {})?.finished()?.done)
+}
+
+graph! {
+    Delegated {
+        context: Probe,
+        channels { #[output] done: usize }
+        nodes { delegate }
+        edges { START -> delegate; }
+    }
+}
+
 #[test]
 fn a_node_can_read_a_stream_of_its_own_when_every_thread_is_taken() {
-    probes!(Listener, Some(1), ListenerInput {}, 1_000);
+    probes!(Delegated, Some(1), DelegatedInput {}, 1_000);
 }
 
 #[test]

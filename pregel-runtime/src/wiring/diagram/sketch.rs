@@ -113,15 +113,12 @@ impl<'a> Sketch<'a> {
             }
         }
         for (id, node) in wiring.nodes.iter().enumerate() {
-            self.leave_node(&level, id, node, node.subgraph.is_some() && depth > 0);
+            self.leave_node(&level, id, node);
         }
         for join in wiring.joins {
             for &source in join.sources {
                 self.connect(level.ports[source].exit, level.ports[join.target].entry, Line::Join, None);
             }
-        }
-        for (shape, body) in commands {
-            self.command(&level, shape, body);
         }
         for &(_, shape, body) in &handlers {
             self.write(&level, shape, body);
@@ -133,6 +130,15 @@ impl<'a> Sketch<'a> {
             if self.leaving(shape).next().is_none() {
                 self.connect(shape, level.end, Line::Plain, None);
             }
+        }
+        // Parent commands and failures come last, because they leave a node's ordinary way out as it is.
+        for (shape, body) in commands {
+            self.command(&level, shape, body);
+        }
+        for (ports, node) in
+            level.ports.iter().zip(wiring.nodes).filter(|(_, node)| node.subgraph.is_some() && depth == 0)
+        {
+            self.route(&level, ports.exit, &node.body, node.each);
         }
         for &(node, shape, _) in &handlers {
             self.connect(level.ports[node].exit, shape, Line::Conditional, Some("error"));
@@ -193,7 +199,7 @@ impl<'a> Sketch<'a> {
         arrow.labels.extend(label.filter(|label| !arrow.labels.contains(label)));
     }
 
-    fn leave_node(&mut self, level: &Level<'a>, id: NodeId, node: &'a Node<'a>, is_expanded: bool) {
+    fn leave_node(&mut self, level: &Level<'a>, id: NodeId, node: &'a Node<'a>) {
         let shape = level.ports[id].exit;
         for &target in node.edges {
             self.connect(shape, level.ports[target].entry, Line::Plain, None);
@@ -202,8 +208,7 @@ impl<'a> Sketch<'a> {
             self.connect(shape, level.end, Line::Plain, None);
         }
         self.write(level, shape, &node.body);
-        // An expanded subgraph's routes leave from the nodes that command them.
-        for body in node.routers.iter().chain((!is_expanded).then_some(&node.body)) {
+        for body in node.routers.iter().chain(node.subgraph.is_none().then_some(&node.body)) {
             self.route(level, shape, body, node.each);
         }
     }
