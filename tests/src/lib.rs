@@ -14,7 +14,9 @@ pages! {
     concurrency = "docs/concurrency.md";
     control_flow = "docs/control-flow.md";
     macros = "docs/macros.md";
+    observability = "docs/observability.md";
     store = "docs/store.md";
+    streaming = "docs/streaming.md";
     subgraphs = "docs/subgraphs.md";
     testing = "docs/testing.md";
     tutorial = "docs/tutorial.md";

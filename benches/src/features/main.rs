@@ -4,6 +4,7 @@
 
 mod bench;
 mod shapes;
+mod streams;
 mod threads;
 
 fn main() {
@@ -12,4 +13,5 @@ fn main() {
     let mut bench = bench::Bench::new(std::env::args().skip(1).collect());
     shapes::cases(&mut bench);
     threads::cases(&mut bench);
+    streams::cases(&mut bench);
 }

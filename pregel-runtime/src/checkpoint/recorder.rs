@@ -1,10 +1,12 @@
 //! Turns one graph's steps into records. A value is stored once, in its task's note, and checkpoints point at it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use super::load::Progress;
 use super::names::{Writer, is_stored, task_key};
-use super::record::{Change, Checkpoint, Head, Note, Place, Source, Stored, StoredWrite, seal};
+use super::record::{Change, Checkpoint, Head, Note, Place, Source, Stored, StoredWrite, TaskKey, seal};
 use super::{Durability, Journal, Metadata, Record, RecordKind};
 use crate::channel::pack;
 use crate::engine::{CheckpointId, Effect, Engine, TaskId};
@@ -68,6 +70,8 @@ pub(crate) struct Recorder {
     /// The writes of the pending `__start__`.
     pub(super) input: Vec<StoredWrite>,
     pub(super) log: Log,
+    /// How far an earlier call got with the step that this one resumed.
+    pub(crate) resumed: HashMap<TaskKey, Progress>,
     /// The bytes of this step's notes.
     pub(crate) noted: u64,
     /// Under `exit` durability, the one checkpoint and the notes that are stored when the recorder is dropped.
@@ -83,7 +87,20 @@ impl Recorder {
         metadata: Metadata,
     ) -> Self {
         let (head, input, log, held) = Default::default();
-        Recorder { journal, namespace, writer, owner, metadata, head, is_latest: true, input, log, noted: 0, held }
+        Recorder {
+            journal,
+            namespace,
+            writer,
+            owner,
+            metadata,
+            head,
+            is_latest: true,
+            input,
+            log,
+            resumed: HashMap::new(),
+            noted: 0,
+            held,
+        }
     }
 
     fn holds_back(&self) -> bool {

@@ -64,6 +64,7 @@ impl Level<'_> {
     pub(super) fn resume(&mut self, notes: Notes) -> Flow {
         if let Some(recorder) = &mut self.core.recorder {
             recorder.give_results(&mut self.core.engine, &notes)?;
+            recorder.resumed = notes.tasks;
         }
         if let Some(memory) = &self.site.memory {
             *crate::lock(&memory.calls) = notes.calls;

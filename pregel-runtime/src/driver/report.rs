@@ -99,8 +99,16 @@ impl Core {
         let Some(head) = head.filter(|_| site.modes.intersects(StreamMode::CHECKPOINTS | StreamMode::DEBUG)) else {
             return;
         };
-        let task =
-            |index| TaskSnapshot::planned(site.node(self.who(index)), self.who(index).send, head, &site.namespace);
+        let earlier = self.recorder.as_ref().map(|recorder| &recorder.resumed).filter(|_| site.resumed);
+        let task = |index| {
+            let (who, task) = (self.who(index), &self.engine.tasks[index]);
+            let mut shown = TaskSnapshot::planned(site.node(who), who.send, head, &site.namespace);
+            if let Some(progress) = earlier.and_then(|earlier| earlier.get(&task_key(self.engine.layout, task))) {
+                (shown.error, shown.interrupts) = (progress.error.clone(), progress.questions.clone());
+                shown.result = (task.stage == Stage::Done).then(|| self.copy_writes(index, Shown::All));
+            }
+            shown
+        };
         let tasks = (0..self.engine.tasks.len()).map(task).collect();
         let thread = site.host.options.thread.as_deref().unwrap_or_default();
         let snapshot = Snapshot::new(head, thread, site.namespace.clone(), self.values(Shown::All), tasks);
@@ -120,6 +128,7 @@ impl Core {
                     node: site.node(who),
                     input,
                     triggers: site.node(who).triggers(who.send),
+                    metadata: site.host.options.metadata.clone(),
                 };
                 site.emit_twins(StreamMode::TASKS, site.step, site.before_tasks(), Part::TaskStarted(Box::new(start)));
             }

@@ -129,9 +129,7 @@ impl<'a> Site<'a> {
     /// Whether a function with a context must leave this thread, so that its events can be read while it runs.
     #[inline]
     pub(super) fn must_emit_elsewhere(&self) -> bool {
-        let from_inside = StreamMode::CUSTOM | StreamMode::MESSAGES | StreamMode::TOOLS | StreamMode::SUBGRAPHS;
-        self.host.is_pulled
-            && self.host.modes.intersects(from_inside | StreamMode::UPDATES | StreamMode::TASKS | StreamMode::DEBUG)
+        self.host.is_pulled && self.host.modes.reaches_into_nodes()
     }
 
     #[inline]

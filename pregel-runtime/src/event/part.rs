@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{CallFinish, CallStart, Lifecycle, Snapshot, Speaker, ToolEvent};
+use crate::checkpoint::Metadata;
 use crate::engine::view::{AnyNode, AnyValue, Interrupt, Shape, Untyped};
 use crate::engine::{Layout, Namespace, TaskId};
 use crate::error::Error;
@@ -65,6 +66,12 @@ impl StreamMode {
     /// Whether it has some mode of `other`.
     pub const fn intersects(self, other: Self) -> bool {
         self.0 & other.0 != 0
+    }
+
+    /// Whether parts can come from inside a node's body: its events, its durable tasks or the graphs that it calls.
+    #[inline]
+    pub(crate) fn reaches_into_nodes(self) -> bool {
+        self.0 & !(Self::VALUES.0 | Self::CHECKPOINTS.0) != 0
     }
 
     /// What of it applies inside a subgraph.
@@ -201,6 +208,8 @@ pub struct TaskStart<G: Shape> {
     pub input: AnyValue,
     /// What started it, in LangGraph's words.
     pub triggers: Vec<String>,
+    /// The labels of the call.
+    pub metadata: Metadata,
 }
 
 /// A task has ended.
@@ -262,8 +271,8 @@ impl Part<Untyped> {
             Self::Message(emitted) => Part::Message(emitted),
             Self::Tool(emitted) => Part::Tool(emitted),
             Self::TaskStarted(task) => {
-                let TaskStart { id, node, input, triggers } = *task;
-                Part::TaskStarted(Box::new(TaskStart { id, node: H::node(node), input, triggers }))
+                let TaskStart { id, node, input, triggers, metadata } = *task;
+                Part::TaskStarted(Box::new(TaskStart { id, node: H::node(node), input, triggers, metadata }))
             }
             Self::TaskFinished(task) => {
                 let end = match task.end {

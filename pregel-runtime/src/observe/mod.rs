@@ -21,16 +21,27 @@ pub(crate) use place::{Entered, carry};
 
 const TARGET: &str = "pregel_runtime";
 
-/// Whether any subscriber exists, on any thread.
+/// Whether this thread has a subscriber, and some subscriber takes `level`.
+#[inline]
+fn listens(level: LevelFilter) -> bool {
+    // While one subscriber exists, `tracing` asks only the current thread's about a new span, and keeps the answer.
+    // So a thread without one must not be the first to make it.
+    #[cold]
+    fn is_here() -> bool {
+        tracing::dispatcher::get_default(|dispatch| !dispatch.is::<tracing::subscriber::NoSubscriber>())
+    }
+    STATIC_MAX_LEVEL >= level && LevelFilter::current() >= level && is_here()
+}
+
 #[inline]
 pub(crate) fn has_subscriber() -> bool {
-    STATIC_MAX_LEVEL != LevelFilter::OFF && LevelFilter::current() != LevelFilter::OFF
+    listens(LevelFilter::ERROR)
 }
 
 /// Whether a subscriber or a recorder may see steps and tasks.
 #[inline]
 pub(crate) fn has_tasks() -> bool {
-    cfg!(feature = "metrics") || STATIC_MAX_LEVEL >= LevelFilter::INFO && LevelFilter::current() >= LevelFilter::INFO
+    cfg!(feature = "metrics") || listens(LevelFilter::INFO)
 }
 
 /// How a run or a task ended.
@@ -122,13 +133,17 @@ impl Drop for Scope {
 
 /// An error's message may quote a value, so it is for level `DEBUG` alone.
 fn failure(error: &Error) {
-    debug!(target: TARGET, %error, "failed");
+    if has_subscriber() {
+        debug!(target: TARGET, %error, "failed");
+    }
 }
 
 /// Notes in the current task that an attempt failed and another will follow.
 pub(crate) fn retry(error: &Error, attempt: u32, wait: Duration) {
     failure(error);
-    warn!(target: TARGET, attempt, ?wait, "an attempt failed and will be retried");
+    if has_subscriber() {
+        warn!(target: TARGET, attempt, ?wait, "an attempt failed and will be retried");
+    }
 }
 
 /// The supersteps of one run of a graph.

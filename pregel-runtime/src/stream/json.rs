@@ -141,8 +141,14 @@ impl<G: Shape> Serialize for Data<'_, G> {
             Part::Message(emitted) => (&emitted.value, Origin(emitted, self.1)).serialize(out),
             Part::TaskStarted(task) => {
                 let name = task.node.to_string();
-                Object(&[("id", &task.id), ("name", &name), ("input", &task.input), ("triggers", &task.triggers)])
-                    .serialize(out)
+                let entries: [(&str, Any<'_>); 5] = [
+                    ("id", &task.id),
+                    ("name", &name),
+                    ("input", &task.input),
+                    ("triggers", &task.triggers),
+                    ("metadata", &task.metadata),
+                ];
+                Object(&entries[..5 - usize::from(task.metadata.is_empty())]).serialize(out)
             }
             Part::TaskFinished(task) => {
                 let (error, result, interrupts): (_, Any<'_>, Any<'_>) = match &task.end {
@@ -303,7 +309,15 @@ impl<G: Shape> Serialize for Task<'_, G> {
             ("error", &task.error),
             ("result", &task.result),
         ];
-        Object(&entries[..if is_whole { 6 } else { 4 }]).serialize(out)
+        let has_result = task.result.as_ref().is_some_and(|result| !G::is_empty(result));
+        match entries {
+            _ if is_whole => Object(&entries).serialize(out),
+            [id, name, _, state, error, _] if task.error.is_some() => Object(&[id, name, error, state]).serialize(out),
+            [id, name, asked, state, _, result] if has_result => {
+                Object(&[id, name, result, asked, state]).serialize(out)
+            }
+            _ => Object(&entries[..4]).serialize(out),
+        }
     }
 }
 

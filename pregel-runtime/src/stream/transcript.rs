@@ -92,6 +92,7 @@ impl Ids {
             Part::Checkpoint(snapshot) => {
                 snapshot.parent.into_iter().chain([snapshot.id]).for_each(|id| self.add('c', id));
                 snapshot.tasks.iter().for_each(|task| self.add('t', task.id));
+                self.add_questions(&snapshot.interrupts);
             }
             Part::Lifecycle(child) => self.add('t', child.task),
             Part::Debug { part, .. } => self.learn(part),

@@ -91,7 +91,8 @@ impl Host {
     fn join_outer(&mut self) {
         let Some(task) = self.options.within.clone() else { return };
         let outer = &task.origin.host;
-        if self.events.is_none() {
+        // Otherwise the node may be on the consumer's own thread, and must not wait for it.
+        if self.events.is_none() && task.origin.modes.reaches_into_nodes() {
             (self.modes, self.events) = (task.origin.modes, outer.events.clone());
             self.is_pulled = outer.is_pulled && self.executor != Executor::Threads;
         }
