@@ -92,7 +92,8 @@ fn body(function: &ItemFn, parameters: &[Parameter], outcome: &TokenStream) -> T
     });
     let (call, wait) = (quote!(#name(#(#arguments),*)), function.sig.asyncness.map(|_| quote!(.await)));
     let span = at(function.sig.output.span());
-    let sieve = quote!(#glue::Sieve::<::core::result::Result<_, #outcome::Error>>(::core::marker::PhantomData));
+    let sieve =
+        quote!(#glue::Sieve::<::core::result::Result<#outcome::Value, #outcome::Error>>(::core::marker::PhantomData));
     let result = quote_spanned!(span=> #glue::task_result(#sieve.sift(#outcome::into_result(#call #wait))?));
     if function.sig.asyncness.is_none() {
         return quote!(#glue::TaskBody::Sync(|__input, __ctx| #result));
