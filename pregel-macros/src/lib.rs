@@ -2,6 +2,8 @@
 //! generated code does is written in the runtime.
 
 mod errors;
+#[cfg(test)]
+mod fuzz;
 mod graph;
 mod node;
 mod support;

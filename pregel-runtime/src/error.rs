@@ -51,7 +51,7 @@ pub enum Error {
     LimitPassed { at: At, limit: &'static str, max: usize },
     /// `finished()` was called on a run that paused. Also what a paused nested run gives to its node.
     Paused { graph: &'static str, questions: usize },
-    /// `finished()` found a required output empty.
+    /// `finished()` found a required output empty, or a subgraph ended without one that its parent shares.
     EmptyOutput { graph: &'static str, channel: &'static str },
     /// The run was cancelled. Its thread can be continued.
     Cancelled,

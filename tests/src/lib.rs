@@ -13,6 +13,7 @@ macro_rules! pages {
 pages! {
     concurrency = "docs/concurrency.md";
     control_flow = "docs/control-flow.md";
+    checks = "docs/checks.md";
     macros = "docs/macros.md";
     observability = "docs/observability.md";
     store = "docs/store.md";

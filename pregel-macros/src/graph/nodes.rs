@@ -44,7 +44,8 @@ impl Bindings {
         let glue = glue();
         self.functions.push(alias.clone());
         self.asyncs.push(quote!(#alias::DECL.is_async));
-        let gate = quote!(#glue::Gate<{ #glue::resolve(&#alias::DECL, &__NAMES, #glue::Place::#place) }>);
+        // A reference to the names would be a constant of its own, which rustc validates down to the last name.
+        let gate = quote!(#glue::Gate<{ #glue::resolve(#alias::DECL, __NAMES, #glue::Place::#place) }>);
         self.constant(span, &quote!(<#alias as #glue::Bind<__Graph, _, #gate>>::BOUND))
     }
 
@@ -201,7 +202,10 @@ pub fn generate(graph: &Graph) -> TokenStream {
     let (mut rows, mut code, mut payloads) = (Vec::new(), Vec::new(), Vec::new());
     for (id, declared) in graph.nodes.iter().enumerate() {
         let [row, node_code, payload] = node(graph, id, declared, default_handler.as_ref(), &mut bindings);
-        rows.push(row);
+        // The borrow checker's time grows with the square of a constant's size, so each row is a constant.
+        let name = format_ident!("__N{id}");
+        bindings.items.extend(quote!(const #name: #runtime::wiring::Node<'static> = #row;));
+        rows.push(name);
         code.push(node_code);
         payloads.push(payload);
     }

@@ -74,7 +74,7 @@ pub(super) fn run_subgraph<'a>(
         let mut child = Level { site: inner, core: Core::new(engine, None) };
         let result = Child::watch(Child::begin(&child.site, site.modes, owner), pin!(child.run_nested(nest))).await;
         match result.map_err(|halt| *halt) {
-            Ok(()) => mount.pass_out(site.layout(), &mut child.core.engine, &mut load.out),
+            Ok(()) => mount.pass_out(site.layout(), &mut child.core.engine, &mut load.out)?,
             Err(Halt::Parent(asks)) => Mount::pass_command(site.layout(), asks, &mut load.out),
             Err(halt) => return Err(Box::new(halt)),
         }

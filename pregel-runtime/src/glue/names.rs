@@ -90,7 +90,7 @@ const fn require(decl: &Decl, graph: &str, what: &str, used: &[Used], known: &[K
 
 /// Fails at the caller unless the function fits its place and every name that it uses exists.
 #[track_caller]
-pub const fn resolve(decl: &Decl, names: &Names, place: Place) -> bool {
+pub const fn resolve(decl: Decl, names: Names, place: Place) -> bool {
     let problem = match place {
         Place::Node | Place::Handler if decl.is_router => {
             " is a router; put it in an edge, as in `node -> route(router)`"
@@ -104,8 +104,8 @@ pub const fn resolve(decl: &Decl, names: &Names, place: Place) -> bool {
     if !problem.is_empty() {
         Message::new().name(decl.name).text(problem).raise();
     }
-    require(decl, names.graph, "channel", decl.channels, names.channels);
-    require(decl, names.graph, "node", decl.nodes, names.nodes);
+    require(&decl, names.graph, "channel", decl.channels, names.channels);
+    require(&decl, names.graph, "node", decl.nodes, names.nodes);
     true
 }
 

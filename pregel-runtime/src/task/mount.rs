@@ -3,6 +3,7 @@
 use super::Program;
 use crate::channel::Channels;
 use crate::engine::{Ask, Effect, Effects, Engine, Layout};
+use crate::error::Error;
 use crate::wiring::{ChannelId, Memory, Presence, Subgraph};
 
 pub(crate) struct Mount {
@@ -79,11 +80,15 @@ impl Mount {
         }
     }
 
-    /// The parent's writes, from a child that has finished.
-    pub(crate) fn pass_out(&self, parent: &Layout, child: &mut Engine, out: &mut Effects) {
+    /// The parent's writes, from a child that has finished. The verifier counts on the required outputs.
+    pub(crate) fn pass_out(&self, parent: &Layout, child: &mut Engine, out: &mut Effects) -> Result<(), Box<Error>> {
         for link in &self.outputs {
             let (channel, ops) = (link.parent, &child.layout.channels[link.child]);
             if link.passing != Passing::Additions {
+                let (graph, declared) = (child.layout.wiring.name, &child.layout.wiring.channels[link.child]);
+                if declared.output == Presence::Required && !child.holds(link.child) {
+                    return Err(Box::new(Error::EmptyOutput { graph, channel: declared.name }));
+                }
                 let mut value = ops.value.empty();
                 value.take_from(child.layout.own(&mut child.state).cell_mut(link.child));
                 if value.peek().is_some() {
@@ -107,6 +112,7 @@ impl Mount {
                 out.list.push(Effect::Write { channel, overwrite: false, value });
             }
         }
+        Ok(())
     }
 
     /// The parent's effects, from a child's parent command. `graph!` has checked the names and types.

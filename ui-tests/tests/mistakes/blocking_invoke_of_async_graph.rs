@@ -1,0 +1,23 @@
+//! `invoke` on a graph with an async node.
+
+use pregel_runtime::prelude::*;
+
+#[node(write = "answer")]
+async fn reply(question: &str) -> String {
+    question.to_owned()
+}
+
+graph! {
+    Flow {
+        channels {
+            #[input] question: String,
+            #[output] answer: String,
+        }
+        nodes { reply }
+        edges { START -> reply -> END; }
+    }
+}
+
+fn main() {
+    let _ = Flow::new().invoke(FlowInput { question: "why".into() });
+}

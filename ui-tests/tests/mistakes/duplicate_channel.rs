@@ -1,0 +1,25 @@
+//! Two channels of one name.
+
+use pregel_runtime::prelude::*;
+
+#[node(write = "answer")]
+fn reply(question: &str) -> String {
+    question.to_owned()
+}
+
+graph! {
+    Flow {
+        channels {
+            #[input] question: String,
+            #[output] answer: String,
+            answer: String,
+        }
+        nodes { reply }
+        edges { START -> reply -> END; }
+    }
+}
+
+fn main() {
+    let output = Flow::new().invoke(FlowInput { question: "why".into() }).unwrap().finished().unwrap();
+    let _: String = output.answer;
+}

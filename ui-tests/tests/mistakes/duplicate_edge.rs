@@ -1,0 +1,27 @@
+//! One edge twice.
+
+use pregel_runtime::prelude::*;
+
+#[node(write = "answer")]
+fn reply(question: &str) -> String {
+    question.to_owned()
+}
+
+graph! {
+    Flow {
+        channels {
+            #[input] question: String,
+            #[output] answer: String,
+        }
+        nodes { reply }
+        edges {
+            START -> reply -> END;
+            START -> reply;
+        }
+    }
+}
+
+fn main() {
+    let output = Flow::new().invoke(FlowInput { question: "why".into() }).unwrap().finished().unwrap();
+    let _: String = output.answer;
+}

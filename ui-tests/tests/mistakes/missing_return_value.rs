@@ -1,0 +1,22 @@
+//! A `write` with nothing returned.
+
+use pregel_runtime::prelude::*;
+
+#[node(write = "answer")]
+fn reply(_question: &str) {}
+
+graph! {
+    Flow {
+        channels {
+            #[input] question: String,
+            #[output] answer: String,
+        }
+        nodes { reply }
+        edges { START -> reply -> END; }
+    }
+}
+
+fn main() {
+    let output = Flow::new().invoke(FlowInput { question: "why".into() }).unwrap().finished().unwrap();
+    let _: String = output.answer;
+}

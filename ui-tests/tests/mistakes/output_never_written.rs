@@ -1,0 +1,22 @@
+//! Nothing writes an output.
+
+use pregel_runtime::prelude::*;
+
+#[node(write = "answer")]
+fn reply(question: &str) -> String {
+    question.to_owned()
+}
+
+graph! {
+    Flow {
+        channels {
+            #[input] question: String,
+            #[output] answer: String,
+            #[output] sources: Vec<String>,
+        }
+        nodes { reply }
+        edges { START -> reply -> END; }
+    }
+}
+
+fn main() {}

@@ -1,0 +1,32 @@
+//! A shared output has two types.
+
+use pregel_runtime::prelude::*;
+
+#[node(write = "notes")]
+fn search(_topic: &str) -> String {
+    String::new()
+}
+
+graph! {
+    Research {
+        channels {
+            #[input] topic: String,
+            #[output] notes: String,
+        }
+        nodes { search }
+        edges { START -> search; }
+    }
+}
+
+graph! {
+    Flow {
+        channels {
+            #[input] topic: String,
+            #[output] notes: Vec<String>,
+        }
+        nodes { research: Research }
+        edges { START -> research; }
+    }
+}
+
+fn main() {}

@@ -1,0 +1,24 @@
+//! A typo in a parameter.
+
+use pregel_runtime::prelude::*;
+
+#[node(write = "answer")]
+fn reply(questoin: &str) -> String {
+    questoin.to_owned()
+}
+
+graph! {
+    Flow {
+        channels {
+            #[input] question: String,
+            #[output] answer: String,
+        }
+        nodes { reply }
+        edges { START -> reply -> END; }
+    }
+}
+
+fn main() {
+    let output = Flow::new().invoke(FlowInput { question: "why".into() }).unwrap().finished().unwrap();
+    let _: String = output.answer;
+}

@@ -1,0 +1,23 @@
+//! A typo in the input.
+
+use pregel_runtime::prelude::*;
+
+#[node(write = "answer")]
+fn reply(question: &str) -> String {
+    question.to_owned()
+}
+
+graph! {
+    Flow {
+        channels {
+            #[input] question: String,
+            #[output] answer: String,
+        }
+        nodes { reply }
+        edges { START -> reply -> END; }
+    }
+}
+
+fn main() {
+    let _ = Flow::new().invoke(FlowInput { qestion: "why".into() });
+}

@@ -1,0 +1,25 @@
+//! A typo in a key of `#[node]`.
+
+use pregel_runtime::prelude::*;
+
+#[node(writes = "answer")]
+fn reply(question: &str) -> String {
+    question.to_owned()
+}
+
+graph! {
+    Flow {
+        channels {
+            #[input] question: String,
+            #[output] answer: String,
+        }
+        nodes { reply }
+        edges { START -> reply -> END; }
+    }
+}
+
+fn main() {
+    assert_eq!(reply("why"), "why");
+    let output = Flow::new().invoke(FlowInput { question: "why".into() }).unwrap().finished().unwrap();
+    let _: String = output.answer;
+}
