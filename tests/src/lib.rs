@@ -16,6 +16,7 @@ pages! {
     checks = "docs/checks.md";
     macros = "docs/macros.md";
     observability = "docs/observability.md";
+    schemas = "docs/schemas.md";
     store = "docs/store.md";
     streaming = "docs/streaming.md";
     subgraphs = "docs/subgraphs.md";

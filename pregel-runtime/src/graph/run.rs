@@ -37,6 +37,11 @@ impl<G: Shape> GraphOutput<G> {
         outcome.ok_or(Error::Cancelled)?.map(Self::new).map_err(|error| *error)
     }
 
+    /// What LangGraph's v1 `invoke` returns: the output channels, with any questions under `__interrupt__`.
+    pub fn v1(&self) -> impl serde::Serialize {
+        crate::stream::WithInterrupts(&self.value, &self.interrupts)
+    }
+
     /// Whether the run stopped at a question or a breakpoint.
     pub fn is_paused(&self) -> bool {
         self.paused

@@ -95,21 +95,23 @@ impl<G: Shape> V1<'_, G> {
     }
 }
 
+/// A state as v1 has it, with any questions among its keys.
+pub(crate) struct WithInterrupts<'a, T>(pub(crate) T, pub(crate) &'a [Interrupt]);
+
+impl<T: Serialize> Serialize for WithInterrupts<'_, T> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        if self.1.is_empty() {
+            return self.0.serialize(out);
+        }
+        let mut values = serde_json::to_value(&self.0).map_err(S::Error::custom)?;
+        values[INTERRUPT] = serde_json::to_value(self.1).map_err(S::Error::custom)?;
+        values.serialize(out)
+    }
+}
+
 impl<G: Shape> Serialize for V1<'_, G> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let (plain, merged);
-        let data: Any<'_> = match self.part.interrupts() {
-            Some(interrupts @ [_, ..]) => {
-                let mut values = serde_json::to_value(self.part.data()).map_err(S::Error::custom)?;
-                values[INTERRUPT] = serde_json::to_value(interrupts).map_err(S::Error::custom)?;
-                merged = values;
-                &merged
-            }
-            _ => {
-                plain = self.part.data();
-                &plain
-            }
-        };
+        let data = WithInterrupts(self.part.data(), self.part.interrupts().unwrap_or_default());
         if !self.namespace && !self.mode {
             return data.serialize(out);
         }
@@ -120,7 +122,7 @@ impl<G: Shape> Serialize for V1<'_, G> {
         if self.mode {
             tuple.serialize_element(self.part.mode_name())?;
         }
-        tuple.serialize_element(data)?;
+        tuple.serialize_element(&data)?;
         tuple.end()
     }
 }

@@ -12,7 +12,7 @@ pub mod v3;
 #[cfg(feature = "tokio")]
 pub use asynchronous::AsyncStream;
 pub use blocking::Stream;
-pub(crate) use json::Object;
 pub use json::V1;
+pub(crate) use json::{Object, WithInterrupts};
 pub(crate) use print::Printer;
 pub use transcript::Transcript;

@@ -86,3 +86,13 @@ fn the_raw_v3_events_match() {
         }
     });
 }
+
+#[test]
+fn the_v1_output_of_invoke_matches() {
+    on_both(|driver| {
+        let desk = desk();
+        for (call, start) in calls().into_iter().enumerate() {
+            compare("v1 invoke", call, [driver.run(&desk, start).unwrap().v1()]);
+        }
+    });
+}

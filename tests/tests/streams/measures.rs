@@ -76,7 +76,7 @@ graph! { Inner { channels {} nodes { slow } edges { START -> slow; } } }
 graph! {
     Measured {
         channels {}
-        nodes { slow, #[retry(twice())] flaky, inner: Inner }
+        nodes { slow, #[retry(twice())] flaky, #[allow(shares_nothing)] inner: Inner }
         edges { START -> [slow, flaky] -> inner; }
     }
 }

@@ -111,12 +111,14 @@ def both_calls(stream: Any, **options: Any) -> list[Any]:
 
 def main() -> None:
     warnings.simplefilter("ignore")
+    desk_once = desk()
     recorded = {
         "v2": both_calls(desk().stream, stream_mode=MODES, subgraphs=True, version="v2"),
         "v1 one": both_calls(desk().stream, stream_mode="values"),
         "v1 several": both_calls(desk().stream, stream_mode=["updates", "custom"]),
         "v1 subgraphs": both_calls(desk().stream, stream_mode="updates", subgraphs=True),
         "v1 both": both_calls(desk().stream, stream_mode=["updates", "custom"], subgraphs=True),
+        "v1 invoke": both_calls(lambda *call: [desk_once.invoke(*call, output_keys=["verdict", "log"])]),
         "v3": both_calls(desk().stream_events, version="v3"),
     }
     lines = [
