@@ -95,3 +95,7 @@ pub mod prelude {
         Scripted, Tool, ToolCall, Tools, Window, token,
     };
 }
+
+#[cfg(all(doctest, feature = "mcp", feature = "providers"))]
+#[doc = include_str!("../../../docs/agents.md")]
+mod manual {}

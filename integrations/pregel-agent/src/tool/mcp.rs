@@ -92,7 +92,7 @@ impl Mcp {
 
     /// The server's tools. In their names, a character that providers refuse becomes `_`.
     pub async fn tools(&self) -> Result<Vec<Tool>, McpError> {
-        let listed = within(self.timeout, "list the MCP server's tools", self.client.list_all_tools()).await?;
+        let listed = within(TIMEOUT, "list the MCP server's tools", self.client.list_all_tools()).await?;
         Ok(listed.into_iter().map(|tool| self.tool(tool)).collect())
     }
 
