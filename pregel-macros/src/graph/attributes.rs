@@ -265,12 +265,13 @@ pub fn node(syntax: NodeSyntax, errors: &mut Errors) -> Node {
                 map,
                 subscribe: Vec::new(),
                 memory: Ident::new("PerTask", Span::call_site()),
+                context: None,
             })
         }
         None => Body::Function(path),
     };
     let mut node = Node::new(name, body);
-    let own = ["defer", "interrupt_before", "interrupt_after", "wait_across_runs", "subscribe", "memory"];
+    let own = ["defer", "interrupt_before", "interrupt_after", "wait_across_runs", "subscribe", "memory", "context"];
     each(attributes, "a node", &[&own, POLICIES, COMMON], errors, |name, attribute, errors| {
         match (name, &mut node.body) {
             ("defer", _) => node.deferred = flag(&attribute)?,
@@ -287,6 +288,10 @@ pub fn node(syntax: NodeSyntax, errors: &mut Errors) -> Node {
                 attribute.path().span(),
                 "a function subscribes in its own attribute: `#[node(subscribe = \"..\")]`",
             ),
+            ("context", Body::Subgraph(subgraph)) => subgraph.context = Some(attribute.parse_args()?),
+            ("context", _) => {
+                errors.add(attribute.path().span(), "a function takes the graph's context, in a `#[context]` parameter")
+            }
             ("memory", _) => {
                 errors.add(attribute.path().span(), "only a subgraph has a memory; one is listed as `name: Graph`")
             }

@@ -114,6 +114,8 @@ pub struct Subgraph {
     pub subscribe: Vec<Ident>,
     /// A variant of `Memory`.
     pub memory: Ident,
+    /// The field of the parent's context that is the child's.
+    pub context: Option<syn::Member>,
 }
 
 pub enum Router {

@@ -82,15 +82,28 @@ impl Bindings {
         }));
         // A graph that is mounted twice in one way is checked once.
         let (path, renames) = (&subgraph.path, subgraph.map.iter().map(|(inner, outer)| quote!(#inner = #outer)));
-        if self.checked.insert(quote!(#path #(#renames)*).to_string()) {
+        let is_lent = subgraph.context.is_some();
+        if self.checked.insert(quote!(#path #is_lent #(#renames)*).to_string()) {
             self.items.extend(shared_types(graph, &child, subgraph));
         }
         self.asyncs.push(quote!(<#child as #glue::Spec>::IS_ASYNC));
         let (subscribe, memory) =
             (subgraph.subscribe.iter().filter_map(|name| graph.channel_id(name)), &subgraph.memory);
         let entry = quote!(#runtime::wiring::Subgraph { wiring: #wiring, map: #map, memory: #runtime::wiring::Memory::#memory });
-        (self.constant(span, &quote!(#mounted.bind::<#child>(&[#(#subscribe),*]))), entry)
+        let lend = lender(graph, &child, subgraph);
+        (self.constant(span, &quote!(#mounted.bind::<#child>(&[#(#subscribe),*], #lend))), entry)
     }
+}
+
+/// The function that takes a subgraph's context from a field of its parent's, if `#[context(field)]` asks for one.
+fn lender(graph: &Graph, child: &Ident, subgraph: &Subgraph) -> TokenStream {
+    let (glue, Some(field)) = (glue(), &subgraph.context) else { return quote!(::core::option::Option::None) };
+    let Some(parent) = &graph.context else {
+        let hint = "this graph has no context to take the field from; declare `context: Type,` at its top";
+        return syn::Error::new(field.span(), hint).to_compile_error();
+    };
+    let lend = located(field.span(), quote!(|__any| #glue::lend::<#child, #parent, _>(__any, |__it| &__it.#field)));
+    quote!(::core::option::Option::Some(#lend))
 }
 
 /// Checks the types that a subgraph shares. The macro cannot see the child's channels, so it asks about each of the
@@ -107,7 +120,8 @@ fn shared_types(graph: &Graph, child: &Ident, subgraph: &Subgraph) -> TokenStrea
         let (key, name, value) = (key(inner), &outer.name, outer.value());
         located(span, quote!(#glue::Ports::<#child, #key, _>::ASK.share::<#value, __channels::#name>();))
     });
-    let under = located(span, quote!(<#child as #glue::Fits<__Graph, __Verified>>::check();));
+    let fitted = if subgraph.context.is_some() { quote!(#glue::Lent<#child>) } else { quote!(#child) };
+    let under = located(span, quote!(<#fitted as #glue::Fits<__Graph, __Verified>>::check();));
     quote! {
         const _: fn() = || {
             use #glue::NoPort as _;
@@ -211,8 +225,13 @@ pub fn generate(graph: &Graph) -> TokenStream {
     }
     let Bindings { items, functions, asyncs, .. } = bindings;
     let (functions, context) = (tree(&functions), graph.context.iter());
+    let borrower = graph
+        .context
+        .is_some()
+        .then(|| quote!(impl<__P> #glue::Borrower<__P> for #state where #functions: #glue::Under<__P> {}));
     quote! {
         #items
+        #borrower
         const __NODES: &[#runtime::wiring::Node<'static>] = &[#(#rows),*];
         const __CODE: &[#glue::NodeCode] = &[#(#code),*];
         const __PAYLOADS: &[#glue::Payload] = &[#(#payloads),*];

@@ -49,6 +49,7 @@ pub(super) fn run_subgraph<'a>(
             watch: watch.cloned(),
             alone: site.alone && lone,
             is_mounted: true,
+            lent: site.program.lend(who.node, site.context()).or_else(|| site.lent.clone()),
             ..Site::new(site.host, mount.child)
         };
 

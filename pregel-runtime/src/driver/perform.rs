@@ -232,15 +232,17 @@ pub(super) async fn call(
     });
     let result = match code {
         Code::Async(function) => {
-            let (args, out) = job.load().split(task.as_ref(), &*host.options.context);
+            let (args, out) = job.load().split(task.as_ref(), &**site.context());
             host.supervise(watch, function(&args, out).as_mut()).await
         }
         Code::Sync(function) => {
             let inline = job.inline && host.may_block() && !(body.takes_ctx && site.must_emit_elsewhere());
             let (pace, is_timed) = (&site.nodes[job.who.node], is_body && !(site.alone && job.lone));
             let (mut load, host, task, watch) = (job.load.take(), host.clone(), task.clone(), watch.cloned());
+            let lent = site.lent.clone();
             let run = move || {
-                let (args, out) = load.as_mut().expect("the job has it").split(task.as_ref(), &*host.options.context);
+                let context = lent.as_ref().unwrap_or(&host.options.context);
+                let (args, out) = load.as_mut().expect("the job has it").split(task.as_ref(), &**context);
                 let result = host.check(watch.as_ref()).map(|()| {
                     let started = is_timed.then(Instant::now);
                     let result = contain(|| function(&args, out));
@@ -253,7 +255,7 @@ pub(super) async fn call(
             (job.load, result) = if inline { run() } else { Box::pin(site.host.offload(run)).await };
             result
         }
-        Code::None | Code::Graph(_) => Ok(Ok(Ok(()))),
+        Code::None | Code::Graph(..) => Ok(Ok(Ok(()))),
     };
     let mut result = result.and_then(|result| site.judge(name, result));
     if let Some(task) = task {

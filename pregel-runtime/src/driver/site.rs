@@ -7,7 +7,7 @@ use crate::engine::view::{AnyNode, Shown, Untyped};
 use crate::engine::{Effects, Layout, Namespace, Position, TaskId};
 use crate::error::{At, Error, contain};
 use crate::event::{Event, Part, StreamMode};
-use crate::task::{Args, Fault, Flow, Host, NodePlan, Origin, Program, StepMemory, Watch};
+use crate::task::{AnyContext, Args, Fault, Flow, Host, NodePlan, Origin, Program, StepMemory, Watch};
 use crate::wiring::{Body, ChannelId, NodeId};
 
 /// What a step's task ids derive from.
@@ -39,6 +39,8 @@ pub(super) struct Site<'a> {
     pub(super) alone: bool,
     /// Whether it is a node of another graph, and so can give that graph a command.
     pub(super) is_mounted: bool,
+    /// The run context, if it is not the call's but one that a parent lent.
+    pub(super) lent: Option<AnyContext>,
     /// Present if a subscriber or recorder may see its steps and tasks.
     pub(super) observed: Option<Box<crate::observe::Steps>>,
 }
@@ -69,12 +71,18 @@ impl<'a> Site<'a> {
             resumed: false,
             alone: true,
             is_mounted: false,
+            lent: None,
             observed: None,
         }
     }
 
     pub(super) fn layout(&self) -> &'static Layout {
         &self.program.layout
+    }
+
+    #[inline]
+    pub(super) fn context(&self) -> &AnyContext {
+        self.lent.as_ref().unwrap_or(&self.host.options.context)
     }
 
     pub(super) fn at(&self) -> At {
@@ -123,6 +131,7 @@ impl<'a> Site<'a> {
             memory: self.memory.clone(),
             may_resume: self.resumed || attempt > 1,
             path: self.program.path,
+            lent: self.lent.clone(),
         }
     }
 
@@ -146,7 +155,7 @@ impl<'a> Site<'a> {
         payload: Option<&'b dyn Cell>,
         overlay: &'b [(ChannelId, Value)],
     ) -> Args<'b> {
-        Args { state, overlay, payload, task: None, context: &*self.host.options.context, error: None }
+        Args { state, overlay, payload, task: None, context: &**self.context(), error: None }
     }
 
     /// Calls a blocking function here and now.

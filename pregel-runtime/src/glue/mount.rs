@@ -6,7 +6,7 @@ use super::names::{Known, find};
 use super::{Bound, Gate, Names, Spec, Takes, payload};
 use crate::channel::Codec;
 use crate::graph::Graph;
-use crate::task::Code;
+use crate::task::{AnyContext, Code, Lend};
 use crate::wiring::control::{bodies, each};
 use crate::wiring::spelling::{Suggestion, same};
 use crate::wiring::{Body, ChannelId, Message, Parent, Picks, Presence, Read, Wiring, Write};
@@ -73,6 +73,24 @@ pub trait Under<P> {}
 
 impl<P> Under<P> for () {}
 impl<P, A: Under<P>, B: Under<P>> Under<P> for (A, B) {}
+
+/// A graph with a context, whose parent commands fit the graph `P`.
+#[diagnostic::on_unimplemented(message = "the subgraph with state `{Self}` declares no `context` to be given")]
+pub trait Borrower<P> {}
+
+/// The graph `S`, where `#[context(..)]` gives it its context.
+pub struct Lent<S>(S);
+
+impl<S: Borrower<P>, P> Under<P> for Lent<S> {}
+
+/// The context of the child `G`, from its parent's, which is a `P`.
+pub fn lend<G: super::Context<C>, P: 'static, C: Clone + Send + Sync + 'static>(
+    parent: &AnyContext,
+    field: fn(&P) -> &C,
+) -> AnyContext {
+    // Only an untyped handle can lack the `P`. The child's nodes then say that their context is missing.
+    parent.downcast_ref().map_or_else(|| parent.clone(), |parent| std::sync::Arc::new(field(parent).clone()))
+}
 
 /// [`Under`], behind a [`Gate`].
 pub trait Fits<P, Open> {
@@ -234,7 +252,7 @@ impl<const ROOM: usize> Mounted<ROOM> {
         Mounted { reads, writes, goto, send }
     }
 
-    pub const fn bind<G: Spec>(&'static self, subscribe: &'static [ChannelId]) -> Bound {
+    pub const fn bind<G: Spec>(&'static self, subscribe: &'static [ChannelId], lend: Option<Lend>) -> Bound {
         let body = Body {
             name: G::WIRING.name,
             subscribe,
@@ -246,6 +264,6 @@ impl<const ROOM: usize> Mounted<ROOM> {
             is_async: G::IS_ASYNC,
             ..Body::EMPTY
         };
-        Bound { body, code: Code::Graph(G::program), payload: payload(&const { Codec::stored::<G::Input>() }) }
+        Bound { body, code: Code::Graph(G::program, lend), payload: payload(&const { Codec::stored::<G::Input>() }) }
     }
 }

@@ -140,7 +140,8 @@ pub fn argument<T: 'static>(input: &[AnyValue], index: usize) -> &T {
 
 pub fn task_context<C: 'static>(task: &TaskContext) -> Result<&C, BoxError> {
     let lacking = || format!("it takes a run context of type `{}`, which this run lacks", std::any::type_name::<C>());
-    task.origin.host.options.context.downcast_ref().ok_or_else(|| Fatal::new(lacking()).into())
+    let context = task.origin.lent.as_ref().unwrap_or(&task.origin.host.options.context);
+    context.downcast_ref().ok_or_else(|| Fatal::new(lacking()).into())
 }
 
 pub fn task_result<T: Send + Sync + 'static>(result: Result<T, impl Into<BoxError>>) -> Result<Value, BoxError> {

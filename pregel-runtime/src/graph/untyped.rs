@@ -1,7 +1,5 @@
 //! The view of any graph in names and JSON, for servers and workers. It runs the same code as the typed one.
 
-use std::marker::PhantomData;
-
 use serde::Deserializer;
 
 use super::Graph;
@@ -36,9 +34,11 @@ impl<G> Graph<G> {
         if !levels.by_ref().take(path.depth()).eq(self.options.namespace.levels()) {
             return Err(unknown());
         }
+        let mut context = self.options.context.clone();
         for (name, task) in levels {
             let node = program.layout.node_named(name).ok_or_else(unknown)?;
             let declared = &program.layout.wiring.nodes[node];
+            context = program.lend(node, &context).unwrap_or(context);
             program = program.child(node).ok_or_else(unknown)?;
             path = Segment {
                 parent: path,
@@ -49,14 +49,16 @@ impl<G> Graph<G> {
             }
             .into();
         }
-        let options = self.with(|options| (options.namespace, options.checkpoint) = (path, None)).options;
-        Ok(Graph { program, options, shape: PhantomData })
+        let inner =
+            self.with(|options| (options.namespace, options.checkpoint, options.context) = (path, None, context));
+        Ok(Graph { program, ..inner.cast() })
     }
 
     /// The graph that this node runs, if it is a subgraph, for its wiring and schemas.
     pub fn subgraph(&self, node: &str) -> Option<Graph<Untyped>> {
-        let program = self.program.child(self.program.layout.node_named(node)?)?;
-        Some(Graph { program, ..self.cast() })
+        let node = self.program.layout.node_named(node)?;
+        let context = self.program.lend(node, &self.options.context).unwrap_or_else(|| self.options.context.clone());
+        Some(Graph { program: self.program.child(node)?, ..self.with(|options| options.context = context).cast() })
     }
 
     /// Reads the thread's checkpoints at this namespace as this graph's. It is for a graph that a node ran

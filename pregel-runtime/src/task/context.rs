@@ -69,6 +69,8 @@ pub(crate) struct Origin {
     pub(crate) memory: Option<Arc<StepMemory>>,
     /// Whether an earlier call or attempt may have left checkpoints of its nested runs.
     pub(crate) may_resume: bool,
+    /// The run context, if it is not the call's but one that a parent lent.
+    pub(crate) lent: Option<super::AnyContext>,
     /// The full path of its graph.
     pub(crate) path: fn() -> &'static str,
 }
@@ -145,6 +147,7 @@ impl TaskContext {
             memory: None,
             may_resume: false,
             path: || "",
+            lent: None,
             host,
         }))
     }

@@ -31,6 +31,6 @@ pub(crate) use options::Options;
 pub(crate) use policy::Attempts;
 pub use policy::{CachePolicy, Fatal, Policy, Retry};
 pub(crate) use program::NodePlan;
-pub use program::{Args, Code, Fault, NodeCode, Program};
+pub use program::{AnyContext, Args, Code, Fault, Lend, NodeCode, Program};
 pub(crate) use session::Session;
 pub(crate) use watch::Watch;

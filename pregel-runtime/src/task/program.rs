@@ -40,8 +40,14 @@ pub enum Code {
     None,
     Sync(fn(&Args<'_>, &mut Effects) -> Result<(), Fault>),
     Async(for<'a> fn(&'a Args<'a>, &'a mut Effects) -> Pending<'a>),
-    Graph(fn() -> &'static Program),
+    Graph(fn() -> &'static Program, Option<Lend>),
 }
+
+/// A run context of any type.
+pub type AnyContext = Arc<dyn Any + Send + Sync>;
+
+/// Takes a subgraph's run context from its parent's.
+pub type Lend = fn(&AnyContext) -> AnyContext;
 
 /// Why a function did not give its effects.
 pub enum Fault {
@@ -177,7 +183,7 @@ impl Program {
         let (node, code, policy) = (&self.layout.wiring.nodes[id], self.code[id], (self.policy)(id));
         let has_plain_routers = node.routers.iter().all(|router| !router.is_async && !router.takes_ctx);
         let mount = match (code.body, node.subgraph) {
-            (Code::Graph(child), Some(subgraph)) => Some(Mount::new(&self.layout, child(), &subgraph)),
+            (Code::Graph(child, _), Some(subgraph)) => Some(Mount::new(&self.layout, child(), &subgraph)),
             _ => None,
         };
         NodePlan {
@@ -197,6 +203,11 @@ impl Program {
 
     /// The graph that a node runs, if it is a subgraph.
     pub(crate) fn child(&self, node: NodeId) -> Option<&'static Program> {
-        if let Code::Graph(child) = self.code[node].body { Some(child()) } else { None }
+        if let Code::Graph(child, _) = self.code[node].body { Some(child()) } else { None }
+    }
+
+    /// The run context of this node, if it is a subgraph with one of its own.
+    pub(crate) fn lend(&self, node: NodeId, context: &AnyContext) -> Option<AnyContext> {
+        if let Code::Graph(_, Some(lend)) = self.code[node].body { Some(lend(context)) } else { None }
     }
 }

@@ -80,3 +80,38 @@ async fn the_failure_of_an_agent_that_is_a_tool_goes_to_the_calling_model() {
     let output = finish(&agent.graph(), ReactInput::new("go")).await;
     assert!(output.messages[2].is_error() && output.messages[2].text().contains("the script has no reply"));
 }
+
+struct Team {
+    first: Agent,
+    second: Agent,
+}
+
+graph! {
+    Pair {
+        context: Team,
+        channels { #[input] #[output] #[reduce] messages: Messages }
+        nodes { #[context(first)] one: React, #[context(second)] two: Signed }
+        edges { START -> one -> two -> END; }
+    }
+}
+
+#[tokio::test]
+async fn each_subgraph_gets_the_agent_that_its_parent_lends_it_at_any_depth() {
+    let notes = Notes::default();
+    let team = Team { first: Agent::new(Scripted::new([Message::assistant("first")])), second: clerk(&notes) };
+    let graph = Pair::with_context(team).saver(MemorySaver::new()).thread("t");
+    assert!(graph.invoke_async(PairInput { messages: "go".into() }).await.unwrap().is_paused());
+
+    // An update inside the child runs its router, which reads the context too.
+    let outer = graph.inside(graph.get_state().unwrap().tasks[0].namespace.as_ref().unwrap()).unwrap();
+    let inner = outer.inside(outer.get_state().unwrap().tasks[0].namespace.as_ref().unwrap()).unwrap();
+    let inner = inner.typed::<pregel_agent::ReactState>().unwrap();
+    let mut reply = inner.get_state().unwrap().values.messages.as_ref().unwrap()[2].clone();
+    reply.tool_calls = vec![noting("b")];
+    let update = pregel_agent::ReactUpdate { messages: Some(Edits::from(reply).into()), ..Default::default() };
+    inner.update_state_async(StateUpdate::as_node(pregel_agent::ReactNode::Model, update)).await.unwrap();
+    assert!(graph.invoke_async(Command::proceed()).await.unwrap().is_paused());
+
+    let output = graph.invoke_async(Command::resume(Decision::Approve)).await.unwrap().finished().unwrap();
+    assert_eq!(texts(&output.messages), ["go", "first", "", "noted b", "filed", "signed"]);
+}
