@@ -162,8 +162,13 @@ impl<'de> Deserialize<'de> for ToolCall {
             #[serde(default)]
             args: Value,
             function: Option<Function>,
+            // Read, though unused: the runtime loads a stored value twice more if a field of it is skipped.
+            #[serde(rename = "type")]
+            _kind: Option<String>,
+            #[serde(rename = "error")]
+            _error: Option<String>,
         }
-        let Read { id, name, args, function } = Read::deserialize(input)?;
+        let Read { id, name, args, function, .. } = Read::deserialize(input)?;
         let id = id.unwrap_or_else(new_id);
         match (function, name) {
             (Some(Function { name, arguments }), _) => Ok(ToolCall::parse(id, name, arguments)),
