@@ -73,7 +73,7 @@ pub fn camel_case(name: &Ident) -> Ident {
 /// The lints that generated code switches off for itself.
 pub fn quiet() -> TokenStream {
     quote! {
-        #[allow(dead_code, unused_imports, unused_qualifications, unused_variables, unreachable_pub, unreachable_code)]
+        #[allow(dead_code, unused_imports, unused_qualifications, unused_variables, unused_mut, unreachable_pub, unreachable_code)]
         #[allow(non_camel_case_types, private_bounds, private_interfaces, clippy::all, clippy::pedantic, clippy::nursery)]
     }
 }

@@ -76,12 +76,12 @@ fn on(bench: &mut Bench, name: &str, saver: Arc<dyn Saver>) {
     let update = || StateUpdate::values(TalkUpdate { width: Some(0), ..Default::default() });
     bench.beside(&named("an update, after steps"), 1_000, |steps| {
         let thread = long_thread(&graph, steps, 0);
-        move || drop(thread.update_state(update()).unwrap())
+        move || assert!(thread.update_state(update()).is_ok())
     });
     bench.beside(&named("a fork of the middle, after steps"), 1_000, |steps| {
         let thread = long_thread(&graph, steps, 0);
         let middle = thread.get_state_history(History::all().metadata("step", steps / 2)).next().unwrap().unwrap();
-        move || drop(thread.at(middle.id).update_state(update()).unwrap())
+        move || assert!(thread.at(middle.id).update_state(update()).is_ok())
     });
     bench.sized(&named("copy, prune and delete, by steps"), 1_000, |steps| {
         let thread = long_thread(&graph, steps, 100);

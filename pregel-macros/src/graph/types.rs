@@ -133,17 +133,25 @@ fn record(graph: &Graph, role: &str) -> TokenStream {
             }),
         )
     } else {
-        let (gets, takes) = (
-            by_holding(quote!(plain), quote!(optional), quote!(changing)),
-            by_holding(quote!(plain), quote!(optional), quote!(changing)),
-        );
-        let needed = by_holding(quote!(?), quote!(), quote!());
+        let gets = by_holding(quote!(plain), quote!(optional), quote!(changing));
         let get = quote!(match __channel { #(#ids => #glue::#gets(&self.#names),)* _ => ::core::option::Option::None });
-        (get, quote!(Self { #(#names: __from.#takes(#ids) #needed),* }))
+        let starts = fields.iter().map(|Field { id, holding, .. }| match holding {
+            Holding::Plain => quote!(__from.plain(#id)?),
+            _ => quote!(::core::option::Option::None),
+        });
+        let loads =
+            by_holding(quote!(), quote!(optional), quote!(changing)).zip(&fields).filter(|(load, _)| !load.is_empty());
+        let loads = loads.map(
+            |(load, Field { id, channel: Channel { name, .. }, .. })| quote!(__from.#load(#id, &mut __record.#name);),
+        );
+        (get, quote!({ let mut __record = Self { #(#names: #starts),* }; #(#loads)* __record }))
     };
+    // Optional fields are filled and emptied in place. Moving each would give it a path of its own to unwind through,
+    // and a struct of many would take minutes to optimize.
     let lower = matches!(role, "Input" | "Update").then(|| {
-        let puts = by_holding(quote!(write), quote!(maybe), quote!(change));
-        quote!(#[inline] fn lower(self, __out: &mut #glue::Effects) { #(__out.#puts(#ids, self.#names);)* })
+        let puts = by_holding(quote!(write), quote!(unload), quote!(unload_change));
+        let borrows = by_holding(quote!(), quote!(&mut), quote!(&mut));
+        quote!(#[inline] fn lower(mut self, __out: &mut #glue::Effects) { #(__out.#puts(#ids, #borrows self.#names);)* })
     });
     let mut compared: Vec<_> = fields.iter().map(|field| (field.ty.to_string(), &field.ty)).collect();
     compared.sort_by(|a, b| a.0.cmp(&b.0));

@@ -174,11 +174,12 @@ pub fn generate(function: &ItemFn, declared: &Declared, parameters: &[Parameter]
     let sift = quote!(#glue::Sieve::<#returned>(::core::marker::PhantomData).sift);
     let code = if is_async {
         // A future that is not `Send` is reported at the function's name.
-        let call = quote!(#returns::put_sifted(#sift(#name(#(#arguments),*).await), __out));
+        let call =
+            quote!(#returns::put_sifted(#sift(#name(#(#arguments),*).await), &mut #glue::Out::new(__args, __out)));
         let pinned = quote_spanned!(at(name.span())=> ::std::boxed::Box::pin(async move { #call }));
         quote!(#glue::Code::Async(|__args, __out| #pinned))
     } else {
-        quote!(#glue::Code::Sync(|__args, __out| #returns::put_sifted(#sift(#name(#(#arguments),*)), __out)))
+        quote!(#glue::Code::Sync(|__args, __out| #returns::put_sifted(#sift(#name(#(#arguments),*)), &mut #glue::Out::new(__args, __out))))
     };
     let payload = parameters.iter().find_map(|parameter| match &parameter.source {
         Source::Payload(payload) => {

@@ -181,7 +181,7 @@ fn routes(name: &Ident, declared: &Declared, keys: &mut Keys) -> TokenStream {
     quote! {
         impl<__G> #glue::Routes<__G> for #name where #(__G: #glue::Target<#keys>),* {
             #[inline]
-            fn put(self, __out: &mut #glue::Effects) {
+            fn put(self, __out: &mut #glue::Out<'_, '_>) {
                 match self { #(#arms,)* }
             }
         }

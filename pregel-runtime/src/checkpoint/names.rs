@@ -236,7 +236,12 @@ impl Resolver {
             // What an untracked channel triggered is lost with its value.
             let subscribed = wiring.nodes[node].body.subscribe;
             let lost = |channel: &ChannelId| !is_stored(self.0, *channel) && engine.fresh.contains(channel);
-            if task.cause != Cause::Trigger || !subscribed.iter().any(lost) || engine.is_still_triggered(&task) {
+            let is_eager = index.eager.contains(&node) && !engine.started.contains(&node);
+            if task.cause != Cause::Trigger
+                || is_eager
+                || !subscribed.iter().any(lost)
+                || engine.is_still_triggered(&task)
+            {
                 engine.tasks.push(task);
             }
         }

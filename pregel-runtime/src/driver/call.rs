@@ -6,12 +6,14 @@ use super::level::{Core, Level};
 use super::nested::run_within;
 use super::open::{Opening, open};
 use super::site::Site;
+use super::sprint::head_start;
 use crate::checkpoint::record::Note;
 use crate::checkpoint::{Source, ThreadStatus};
 use crate::engine::view::Interrupt;
 use crate::engine::{InterruptId, Pooled};
 use crate::error::Error;
-use crate::task::{Executor, Flow, Halt, Host, Program};
+use crate::observe::has_tasks;
+use crate::task::{Executor, Flow, Halt, Host, Options, Program};
 
 /// What a caller asks for.
 pub(crate) struct Request {
@@ -19,6 +21,8 @@ pub(crate) struct Request {
     pub(crate) engine: Pooled,
     pub(crate) is_input: bool,
     pub(crate) resume: Option<Box<Resume>>,
+    /// Whether [`begin`] has taken the input already.
+    pub(crate) is_begun: bool,
 }
 
 pub(crate) enum Resume {
@@ -32,8 +36,23 @@ pub(crate) struct Finished {
     pub(crate) paused: Option<Vec<Interrupt>>,
 }
 
+/// Runs as much of a blocking call as needs no host, and says whether that was all of it.
+#[inline]
+pub(crate) fn begin(options: &Options, program: &'static Program, request: &mut Request) -> Result<bool, Box<Error>> {
+    let prepared = program.prepared();
+    let is_plain_input = request.is_input && request.resume.is_none() && !is_empty(program, request);
+    request.is_begun =
+        is_plain_input && options.is_plain() && !prepared.is_async && !prepared.has_breakpoints && !has_tasks();
+    if !request.is_begun {
+        return Ok(false);
+    }
+    head_start(program, options, &options.context, None, &mut request.engine, true).map_err(|halt| halt.into_error())
+}
+
 pub(crate) async fn run(host: &Arc<Host>, program: &'static Program, request: Request) -> Result<Finished, Box<Error>> {
-    check(host, program, &request)?;
+    if !request.is_begun {
+        check(host, program, &request)?;
+    }
     if let Some(task) = &host.options.within {
         let engine = Box::pin(run_within(host, program, task, request.engine)).await?;
         return Ok(Finished { engine, paused: None });
@@ -42,13 +61,24 @@ pub(crate) async fn run(host: &Arc<Host>, program: &'static Program, request: Re
         return Box::pin(run_on_thread(host, program, request)).await;
     }
     let mut level = Level { site: Site::new(host, program), core: Core::new(request.engine, None) };
-    level.limit();
-    let mut result = level.start(0);
+    let mut result = Ok(());
+    if request.is_begun {
+        level.take_over();
+    } else {
+        level.limit();
+        result = level.start(0);
+    }
     if result.is_ok() {
         result = level.run(false).await;
     }
     let paused = level.conclude(result)?;
     Ok(Finished { engine: level.core.engine, paused })
+}
+
+/// Whether an input starts nothing: it writes no channel, and there is no edge to take.
+#[inline]
+fn is_empty(program: &Program, request: &Request) -> bool {
+    !program.layout.wiring.has_edges && request.engine.effects.list.is_empty()
 }
 
 #[inline]
@@ -69,9 +99,7 @@ fn check(host: &Host, program: &Program, request: &Request) -> Result<(), Box<Er
         && (request.resume.is_some() || options.thread.is_some() || options.checkpoint.is_some())
     {
         Error::NoSaver
-    } else if !is_stored && !request.is_input
-        || request.is_input && !wiring.has_edges && request.engine.effects.list.is_empty()
-    {
+    } else if !is_stored && !request.is_input || request.is_input && is_empty(program, request) {
         Error::EmptyInput { graph: wiring.name }
     } else {
         return Ok(());
@@ -80,7 +108,7 @@ fn check(host: &Host, program: &Program, request: &Request) -> Result<(), Box<Er
 }
 
 async fn run_on_thread(host: &Arc<Host>, program: &'static Program, request: Request) -> Result<Finished, Box<Error>> {
-    let Request { engine: mut given, is_input, resume } = request;
+    let Request { engine: mut given, is_input, resume, .. } = request;
     let (options, blocks) = (host.options.clone(), host.options.saver.as_ref().is_some_and(|saver| saver.blocks()));
     let opened = host.io(blocks, move || open(&options, &program.layout, is_input, resume)).await?;
     let session = host.session.get_or_init(|| Arc::new(opened.session)).clone();

@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 use super::level::Core;
 use super::perform::{Job, perform};
 use super::site::{Site, Who};
-use crate::engine::{Effect, Effects, Stage, preview};
+use crate::engine::{Effect, Stage, preview};
 use crate::error::Error;
 use crate::sched::Set;
 use crate::task::{Code, Flow, Halt, NodePlan, TaskContext};
 
 /// In nanoseconds. A task under `TRIVIAL` costs less than handing it over, and a step under `BRIEF` less than a thread.
 const TRIVIAL: u32 = 2_000;
-const BRIEF: u64 = 20_000;
+pub(super) const BRIEF: u64 = 20_000;
 /// A task that was thought fast and takes this long has the rest of its step handed out.
-const SURPRISE: Duration = Duration::from_micros(50);
+pub(super) const SURPRISE: Duration = Duration::from_micros(50);
 /// How many blocking tasks are handed out at a time, at least.
 const WINDOW: usize = 1024;
 
@@ -79,7 +79,7 @@ impl Core {
         let (task, start) = (&mut engine.tasks[index], engine.effects.list.len());
         let mut args = site.args(&*engine.state, task.payload.as_deref(), &[]);
         args.task = context.as_ref();
-        let mut result = site.call(node.name, function, &args, &mut engine.effects);
+        let mut result = site.call(node.name, function, &mut args, &mut engine.effects);
         if let Some(context) = context {
             result = context.settle(result);
             self.spare = Some(context);
@@ -93,6 +93,22 @@ impl Core {
         result?;
         (task.effects, task.stage) = (start..engine.effects.list.len(), Stage::Routing);
         Ok(())
+    }
+
+    /// Runs a task that has no routers or context and that nothing watches, so that its end is the end of its body.
+    #[inline(always)]
+    fn call_bare(&mut self, site: &Site<'_>, index: usize, plan: &NodePlan) {
+        let (engine, Code::Sync(function)) = (&mut *self.engine, plan.code.body) else { return };
+        let (task, start) = (&mut engine.tasks[index], engine.effects.list.len());
+        match site.call(
+            plan.name,
+            function,
+            &mut site.args(&*engine.state, task.payload.as_deref(), &[]),
+            &mut engine.effects,
+        ) {
+            Ok(()) => (task.effects, task.stage) = (start..engine.effects.list.len(), Stage::Done),
+            Err(halt) => self.stop(site, index, *halt),
+        }
     }
 
     fn context(&mut self, site: &Site<'_>, who: Who) -> Arc<TaskContext> {
@@ -158,15 +174,14 @@ impl Core {
             self.folded = true;
         }
         let routers = site.layout().wiring.nodes[engine.tasks[task].node].routers;
-        for (router, code) in routers.iter().zip(plan.code.routers) {
-            let Code::Sync(function) = *code else { continue };
+        for (router, &(_, function)) in routers.iter().zip(&plan.routers) {
             let overlay = match lone {
                 true => Vec::new(),
                 false => {
                     preview(site.at(), site.layout(), &*engine.state, &engine.effects.list[body.clone()], router.reads)?
                 }
             };
-            site.call(router.name, function, &site.args(&*engine.state, None, &overlay), &mut engine.effects)?;
+            site.call(router.name, function, &mut site.args(&*engine.state, None, &overlay), &mut engine.effects)?;
         }
         engine.tasks[task].effects.end = engine.effects.list.len();
         Ok(())
@@ -192,7 +207,11 @@ impl Core {
                 return task;
             }
             let started = clock.unwrap_or_else(Instant::now);
-            self.run_here(site, task);
+            if site.sprints && is_fresh && plan.is_bare && plan.routers.is_empty() {
+                self.call_bare(site, task, plan);
+            } else {
+                self.run_here(site, task);
+            }
             let took = *clock.insert(Instant::now()) - started;
             if is_fresh {
                 plan.measured(took);
@@ -204,7 +223,21 @@ impl Core {
         self.engine.tasks.len()
     }
 
-    pub(super) async fn run_all(&mut self, site: &Site<'_>) {
+    /// Whether the step's blocking tasks had best run on this thread. Under a limit, every body beside others needs a
+    /// permit, which only a future can wait for.
+    fn stays_here(&self, site: &Site<'_>) -> bool {
+        site.host.permits.is_none() && !(site.alone && self.engine.tasks.len() == 1) && self.is_brief(site)
+    }
+
+    /// Runs what it can of a brief step. Gives the first task that is left, if any is.
+    pub(super) fn run_brief(&mut self, site: &Site<'_>) -> Option<usize> {
+        let runs = site.host.may_block() && self.stays_here(site);
+        Some(if runs { self.run_while_fast(site, 0, u32::MAX) } else { 0 })
+            .filter(|&next| next < self.engine.tasks.len())
+    }
+
+    /// Runs the tasks from `next` on.
+    pub(super) async fn run_all(&mut self, site: &Site<'_>, mut next: usize) {
         let (host, count) = (site.host, self.engine.tasks.len());
         let wiring = site.layout().wiring;
         if site.alone
@@ -212,24 +245,16 @@ impl Core {
             && !self.engine.tasks.iter().any(|task| wiring.nodes[task.node].body.is_async)
         {
             host.leave_executor().await;
-            if self.run_alone(site) {
-                return;
-            }
+            let Some(left) = (!self.run_alone(site)).then(|| self.run_brief(site)).flatten() else { return };
+            next = left;
         }
-        let solo = site.alone && count == 1;
-        // Under a limit, every body beside others needs a permit, which only a future can wait for.
-        let mut brief = host.permits.is_none() && !solo && self.is_brief(site);
-        let mut next = if brief { self.run_while_fast(site, 0, u32::MAX) } else { 0 };
-        if next == count {
-            return;
-        }
+        let mut brief = self.stays_here(site);
         if count == 1 {
-            let job = self.job(0, solo || brief, true);
+            let job = self.job(0, site.alone || brief, true);
             let job = perform(site, job).await;
             return self.complete(site, job, true);
         }
 
-        brief = brief && self.is_brief(site);
         let limit = host.options.max_concurrency;
         let unbounded = limit.is_none() && site.program.prepared().is_async;
         let window = if unbounded { usize::MAX } else { WINDOW.max(limit.unwrap_or(0).saturating_mul(2)) };
@@ -272,25 +297,32 @@ impl Core {
     }
 
     /// Takes from a task what it needs to run apart from the engine. A step's only task can borrow the buffers too.
-    fn job(&mut self, index: usize, inline: bool, lone: bool) -> Job {
+    fn job(&mut self, index: usize, inline: bool, lone: bool) -> Box<Job> {
         let who = self.who(index);
         let engine = &mut *self.engine;
         let own = if engine.tasks[index].stage == Stage::Routing { engine.take_effects(index) } else { Vec::new() };
-        let mut out = if lone { std::mem::take(&mut engine.effects) } else { Effects::default() };
+        let (spare, list) = self.spare_job.take().unzip();
+        let mut out =
+            if lone { std::mem::take(&mut engine.effects) } else { engine.effects.lend(list.unwrap_or_default()) };
         out.list.clear();
         out.list.extend(own);
         let task = &mut engine.tasks[index];
-        Job::new(who, engine.state.clone(), task.payload.take(), out, task.stage, inline, lone)
+        let job = Job::new(who, engine.state.clone(), task.payload.take(), out, task.stage, inline, lone);
+        let Some(mut spare) = spare else { return Box::new(job) };
+        *spare = job;
+        spare
     }
 
-    fn complete(&mut self, site: &Site<'_>, job: Job, lone: bool) {
+    fn complete(&mut self, site: &Site<'_>, mut job: Box<Job>, lone: bool) {
         let (task, stage, cached) = (job.who.index, job.stage, job.cached);
-        let (out, result) = job.into_outcome();
+        let (mut out, payload, result) = job.outcome();
+        self.engine.tasks[task].payload = payload;
         if lone {
             self.engine.tasks[task].effects = 0..out.list.len();
             self.engine.effects = out;
         } else {
-            self.engine.give(task, out.list, stage);
+            self.engine.give(task, out.list.drain(..), stage);
+            self.spare_job = Some((job, self.engine.effects.take_back(out)));
         }
         self.engine.tasks[task].stage = if stage == Stage::Fresh { stage } else { Stage::Routing };
         let result = match result {

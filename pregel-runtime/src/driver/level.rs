@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use super::site::{Seed, Site};
+use super::perform::Job;
+use super::site::{Seed, Site, Who};
+use super::sprint::{Sprint, step_range};
 use crate::checkpoint::{Notes, Recorder, Source};
-use crate::engine::{Pooled, Stage};
+use crate::engine::view::AnyUpdate;
+use crate::engine::{Effect, Pooled, Stage};
 use crate::error::Error;
 use crate::event::StreamMode;
 use crate::task::{Flow, Halt, StepMemory, TaskContext, Watch};
@@ -25,12 +28,14 @@ pub(super) struct Core {
     pub(super) folded: bool,
     /// A context that nothing holds any more.
     pub(super) spare: Option<Arc<TaskContext>>,
+    /// A job that has ended, and its emptied list of effects.
+    pub(super) spare_job: Option<(Box<Job>, Vec<Effect>)>,
 }
 
 impl Core {
     #[inline]
     pub(super) fn new(engine: Pooled, recorder: Option<Box<Recorder>>) -> Self {
-        Core { engine, recorder, halts: Vec::new(), folded: false, spare: None }
+        Core { engine, recorder, halts: Vec::new(), folded: false, spare: None, spare_job: None }
     }
 }
 
@@ -39,13 +44,17 @@ impl Level<'_> {
     #[inline]
     pub(super) fn limit(&mut self) {
         let (options, engine) = (&self.site.host.options, &mut *self.core.engine);
-        let limit = i64::try_from(options.recursion_limit).unwrap_or(i64::MAX);
-        self.site.steps = (engine.step, engine.step.saturating_add(limit).saturating_add(1));
+        self.site.steps = step_range(options, engine.step);
         engine.max_sends = options.limits.sends_per_step;
         if let Some(recorder) = &self.core.recorder {
             engine.recorded = true;
             self.site.memory = Some(Arc::new(StepMemory::new(recorder.namespace.clone())));
         }
+    }
+
+    /// Goes on from a [`head_start`](super::sprint::head_start), in place of `limit` and `start`.
+    pub(super) fn take_over(&mut self) {
+        self.site.steps = (0, step_range(&self.site.host.options, -1).1);
     }
 
     /// Takes the engine's effects from `from` on as an input.
@@ -96,8 +105,23 @@ impl Level<'_> {
             self.core.report_values(&self.site, Default::default(), Vec::new());
         }
         self.site.observed = crate::observe::Steps::of(self.site.at().graph);
+        let of_steps = StreamMode::VALUES | StreamMode::TASKS | StreamMode::CHECKPOINTS | StreamMode::DEBUG;
+        let is_watched =
+            self.core.recorder.is_some() || self.site.modes.intersects(of_steps) || self.site.observed.is_some();
+        let may_stop = has_breakpoints || options.control.is_some() || step_timeout.is_some() || outer.is_some();
+        let sprints = !is_watched && !may_stop && host.events.is_none() && (self.site.alone || host.permits.is_none());
+        let strides = !is_watched && !may_stop && host.events.is_some() && self.site.alone && host.permits.is_none();
+        self.site.sprints = sprints;
+        let is_async = self.site.program.prepared().is_async;
         let (mut passes, mut stops) = (continues, false);
         loop {
+            if sprints {
+                let mut sprint = Sprint::new(self.site.program, self.site.context(), Some(host), self.site.steps.1);
+                sprint.run(&mut self.core.engine, self.site.alone)?;
+                if is_async && host.permits.is_none() {
+                    sprint.run_async(&mut self.core.engine).await?;
+                }
+            }
             self.site.step = self.core.engine.step;
             if let Some(head) = self.core.recorder.as_ref().and_then(|recorder| recorder.head.as_ref()) {
                 self.site.seed = Seed::Checkpoint(head.seed());
@@ -119,12 +143,15 @@ impl Level<'_> {
             if waits {
                 self.wait_for_turn().await?;
             }
+            if strides && self.stride().await? {
+                continue;
+            }
             host.check(outer.as_ref())?;
             if options.control.is_some() {
                 self.check_drain()?;
             }
             if self.site.modes != StreamMode::NONE && self.core.report_starts(&self.site) {
-                host.demand().await;
+                host.demand(self.site.depth == 0).await;
             }
             if let Some(steps) = &mut self.site.observed {
                 steps.begin(self.site.step, self.core.engine.tasks.len());
@@ -133,8 +160,11 @@ impl Level<'_> {
                 self.site.watch = Watch::inside(outer.as_ref(), step_timeout, None);
             }
 
-            if !self.core.run_alone(&self.site) {
-                self.core.run_all(&self.site).await;
+            if !self.core.run_alone(&self.site)
+                && let Some(next) = self.core.run_brief(&self.site)
+            {
+                // Boxed, so that the future of a run that never waits here stays small.
+                Box::pin(self.core.run_all(&self.site, next)).await;
             }
             if !self.core.halts.is_empty() {
                 return Err(self.halt());
@@ -149,6 +179,29 @@ impl Level<'_> {
                 watch.beat();
             }
         }
+    }
+
+    /// A sprint of one step, for a stream that shows no more of it than its update. Says whether the step was one.
+    #[inline(always)]
+    async fn stride(&mut self) -> Flow<bool> {
+        let (site, engine) = (&self.site, &mut *self.core.engine);
+        let mut sprint = Sprint::new(site.program, site.context(), Some(site.host), site.steps.1);
+        let Some(node) = sprint.call(engine).await? else { return Ok(false) };
+        let layout = site.layout();
+        let copy = || layout.copy_writes(&engine.effects.list, |channel| site.shown().has(layout, channel));
+        let writes = site.modes.contains(StreamMode::UPDATES).then(copy);
+        let applied = sprint.apply(engine, node);
+        // A task is reported unless its own router fails, even if the step is then refused.
+        let is_unrouted = |halt: &Halt| {
+            matches!(
+                halt,
+                Halt::Failed(Error::NodeFailed { .. } | Error::NodePanicked { .. } | Error::EmptyRead { .. })
+            )
+        };
+        if let Some(writes) = writes.filter(|_| !applied.as_ref().is_err_and(|halt| is_unrouted(halt))) {
+            site.emit_update(Who { index: 0, node, send: None }, AnyUpdate { layout, writes }, false, false);
+        }
+        applied.map(|()| true)
     }
 
     fn breaks(&self, given: &Option<Vec<NodeId>>, declared: fn(&Node<'_>) -> bool) -> bool {
@@ -170,7 +223,7 @@ impl Level<'_> {
         if let Some(recorder) = self.core.recorder.as_ref().filter(|_| !is_idle) {
             host.save(&recorder.journal, self.site.alone).await?;
         }
-        host.demand().await;
+        host.demand(self.site.depth == 0).await;
         #[cfg(feature = "tokio")]
         if !host.may_block() {
             tokio::task::coop::consume_budget().await;

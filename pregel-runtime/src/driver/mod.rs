@@ -11,12 +11,13 @@ mod open;
 mod perform;
 mod report;
 mod site;
+mod sprint;
 mod threads;
 #[cfg(feature = "tokio")]
 mod tokio;
 mod update;
 
-pub(crate) use call::{Finished, Request, Resume, run};
+pub(crate) use call::{Finished, Request, Resume, begin, run};
 pub(crate) use observed::traced;
 pub(crate) use threads::Pulled;
 #[cfg(feature = "tokio")]

@@ -7,6 +7,7 @@ use super::level::{Core, Level};
 use super::observed::Child;
 use super::perform::Job;
 use super::site::{Seed, Site};
+use super::sprint::head_start;
 use crate::checkpoint::{Loaded, Loader, MAX_SEQ, Reader, Recorder, Writer};
 use crate::engine::{Pooled, Position, Segment, TaskId};
 use crate::error::{At, Error};
@@ -21,13 +22,56 @@ struct Nest {
     /// Whether the task has run before, so that the child may be under way.
     may_resume: bool,
     keeps_additions: bool,
+    /// Whether the child has had a head start.
+    is_begun: bool,
 }
 
 /// Runs a node that is a graph, and gives the job its output or its parent command.
-pub(super) fn run_subgraph<'a>(
+pub(super) async fn run_subgraph(
+    site: &Site<'_>,
+    job: &mut Job,
+    mount: &'static Mount,
+    attempt: u32,
+    watch: Option<&Arc<Watch>>,
+) -> Flow {
+    let (who, alone, host) = (job.who, site.alone && job.lone, site.host);
+    let node = &site.layout().wiring.nodes[who.node];
+    let (load, mut engine) = (job.load(), Pooled::new(&mount.child.layout));
+    match (&mut load.payload, site.layout().payloads[who.node].codec) {
+        (Some(payload), _) if site.nodes[who.node].policy.retry.is_empty() && node.handler.is_none() => {
+            (mount.child.lower_input)(&mut **payload, &mut engine.effects);
+        }
+        (Some(payload), Some(codec)) => {
+            (mount.child.lower_input)(&mut *codec.duplicate(payload.peek()), &mut engine.effects)
+        }
+        _ => mount.pass_in(&*load.state, &mut engine.effects),
+    }
+
+    let sprints = site.sprints && watch.is_none() && host.permits.is_none() && !mount.child.prepared().has_breakpoints;
+    let is_begun = sprints && site.depth < host.options.limits.depth;
+    if is_begun {
+        engine.added = mount.keeps_additions.then(Vec::new);
+        let lent = site.program.lend(who.node, site.context());
+        if head_start(
+            mount.child,
+            &host.options,
+            lent.as_ref().unwrap_or(site.context()),
+            Some(host),
+            &mut engine,
+            alone,
+        )? {
+            return Ok(mount.pass_out(site.layout(), &mut engine, &mut load.out)?);
+        }
+    }
+    run_child(site, job, mount, (engine, is_begun), attempt, watch).await
+}
+
+/// The box ends the recursion of futures.
+fn run_child<'a>(
     site: &'a Site<'a>,
     job: &'a mut Job,
     mount: &'static Mount,
+    (engine, is_begun): (Pooled, bool),
     attempt: u32,
     watch: Option<&'a Arc<Watch>>,
 ) -> Pin<Box<dyn Future<Output = Flow> + Send + 'a>> {
@@ -53,17 +97,7 @@ pub(super) fn run_subgraph<'a>(
             ..Site::new(site.host, mount.child)
         };
 
-        let (load, mut engine) = (job.load(), Pooled::new(&mount.child.layout));
-        match (&mut load.payload, site.layout().payloads[who.node].codec) {
-            (Some(payload), _) if site.nodes[who.node].policy.retry.is_empty() && node.handler.is_none() => {
-                (mount.child.lower_input)(&mut **payload, &mut engine.effects);
-            }
-            (Some(payload), Some(codec)) => {
-                (mount.child.lower_input)(&mut *codec.duplicate(payload.peek()), &mut engine.effects)
-            }
-            _ => mount.pass_in(&*load.state, &mut engine.effects),
-        }
-
+        let load = job.load();
         let memory = if site.memory.is_some() { mount.memory } else { Memory::None };
         let nest = Nest {
             at: site.at(),
@@ -71,6 +105,7 @@ pub(super) fn run_subgraph<'a>(
             memory,
             may_resume: site.resumed || attempt > 1,
             keeps_additions: mount.keeps_additions,
+            is_begun,
         };
         let mut child = Level { site: inner, core: Core::new(engine, None) };
         let result = Child::watch(Child::begin(&child.site, site.modes, owner), pin!(child.run_nested(nest))).await;
@@ -110,7 +145,8 @@ pub(super) async fn run_within(
         task.note_answered();
     }
     let memory = if origin.memory.is_some() { Memory::PerTask } else { Memory::None };
-    let nest = Nest { at: origin.at, owner, memory, may_resume: origin.may_resume, keeps_additions: false };
+    let nest =
+        Nest { at: origin.at, owner, memory, may_resume: origin.may_resume, keeps_additions: false, is_begun: false };
     let mut child = Level { site, core: Core::new(engine, None) };
     let outer = if host.owns_events { crate::event::StreamMode::NONE } else { host.modes };
     let result = Child::watch(Child::begin(&child.site, outer, owner), pin!(child.run_nested(nest))).await;
@@ -131,6 +167,8 @@ impl Level<'_> {
         let mut continues = false;
         if let Some(session) = host.session.get().filter(|_| nest.memory != Memory::None) {
             continues = Box::pin(self.open_nested(session, &nest)).await?;
+        } else if nest.is_begun {
+            self.take_over();
         } else {
             self.core.engine.added = nest.keeps_additions.then(Vec::new);
             self.limit();

@@ -13,7 +13,7 @@ use crate::engine::view::{AnyState, AnyValue, Shown};
 use crate::engine::{Effect, Effects, Stage, preview};
 use crate::error::{Error, contain};
 use crate::sched::Permit;
-use crate::task::{Args, Attempts, CachePolicy, CacheSlot, Code, Flow, Halt, TaskContext, Watch};
+use crate::task::{Access, Args, Attempts, CachePolicy, CacheSlot, Code, Flow, Halt, TaskContext, Watch};
 use crate::wiring::{Body, ChannelId};
 
 pub(super) struct Job {
@@ -48,7 +48,16 @@ impl Load {
         context: &'a (dyn std::any::Any + Send + Sync),
     ) -> (Args<'a>, &'a mut Effects) {
         let Load { state, payload, out, overlay, error } = self;
-        (Args { state: &**state, overlay, payload: payload.as_deref(), task, context, error: error.as_deref() }, out)
+        (
+            Args {
+                state: Access::Shared(&**state, overlay),
+                payload: payload.as_deref(),
+                task,
+                context,
+                error: error.as_deref(),
+            },
+            out,
+        )
     }
 }
 
@@ -70,12 +79,14 @@ impl Job {
         self.load.as_mut().expect("the worker has given it back")
     }
 
-    pub(super) fn into_outcome(mut self) -> (Effects, Flow) {
-        (std::mem::take(&mut self.load().out), self.result)
+    /// Empties it, which lets go of the state.
+    pub(super) fn outcome(&mut self) -> (Effects, Option<Value>, Flow) {
+        let Load { out, payload, .. } = self.load.take().expect("the worker has given it back");
+        (out, payload, std::mem::replace(&mut self.result, Ok(())))
     }
 }
 
-pub(super) async fn perform(site: &Site<'_>, mut job: Job) -> Job {
+pub(super) async fn perform(site: &Site<'_>, mut job: Box<Job>) -> Box<Job> {
     let plan = &site.nodes[job.who.node];
     if job.stage == Stage::Fresh {
         // The less common paths are boxed, so that the future of a plain task stays small.
@@ -232,8 +243,8 @@ pub(super) async fn call(
     });
     let result = match code {
         Code::Async(function) => {
-            let (args, out) = job.load().split(task.as_ref(), &**site.context());
-            host.supervise(watch, function(&args, out).as_mut()).await
+            let (mut args, out) = job.load().split(task.as_ref(), &**site.context());
+            host.supervise(watch, function(&mut args, out).as_mut()).await
         }
         Code::Sync(function) => {
             let inline = job.inline && host.may_block() && !(body.takes_ctx && site.must_emit_elsewhere());
@@ -242,10 +253,10 @@ pub(super) async fn call(
             let lent = site.lent.clone();
             let run = move || {
                 let context = lent.as_ref().unwrap_or(&host.options.context);
-                let (args, out) = load.as_mut().expect("the job has it").split(task.as_ref(), &**context);
+                let (mut args, out) = load.as_mut().expect("the job has it").split(task.as_ref(), &**context);
                 let result = host.check(watch.as_ref()).map(|()| {
                     let started = is_timed.then(Instant::now);
-                    let result = contain(|| function(&args, out));
+                    let result = contain(|| function(&mut args, out));
                     started.inspect(|started| pace.measured(started.elapsed()));
                     result
                 });

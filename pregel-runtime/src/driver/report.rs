@@ -57,7 +57,7 @@ impl Site<'_> {
     /// A task has several writes to one channel if it is a subgraph whose additions do not combine. An update holds
     /// one, so each repeat opens another part.
     #[inline]
-    fn emit_update(&self, who: Who, mut update: AnyUpdate, cached: bool, handled: bool) {
+    pub(super) fn emit_update(&self, who: Who, mut update: AnyUpdate, cached: bool, handled: bool) {
         loop {
             let rest = update.split_at_repeat();
             self.emit(

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use crate::channel::{Cell, Channels, Value};
 use crate::engine::view::{AnyNode, Shown, Untyped};
 use crate::engine::{Effects, Layout, Namespace, Position, TaskId};
-use crate::error::{At, Error, contain};
+use crate::error::{At, contain};
 use crate::event::{Event, Part, StreamMode};
-use crate::task::{AnyContext, Args, Fault, Flow, Host, NodePlan, Origin, Program, StepMemory, Watch};
+use crate::task::{
+    Access, AnyContext, Args, Blocking, Fault, Flow, Host, NodePlan, Origin, Program, StepMemory, Watch,
+};
 use crate::wiring::{Body, ChannelId, NodeId};
 
 /// What a step's task ids derive from.
@@ -41,6 +43,8 @@ pub(super) struct Site<'a> {
     pub(super) is_mounted: bool,
     /// The run context, if it is not the call's but one that a parent lent.
     pub(super) lent: Option<AnyContext>,
+    /// Whether nothing watches, saves, times or pauses its steps.
+    pub(super) sprints: bool,
     /// Present if a subscriber or recorder may see its steps and tasks.
     pub(super) observed: Option<Box<crate::observe::Steps>>,
 }
@@ -72,6 +76,7 @@ impl<'a> Site<'a> {
             alone: true,
             is_mounted: false,
             lent: None,
+            sprints: false,
             observed: None,
         }
     }
@@ -155,19 +160,14 @@ impl<'a> Site<'a> {
         payload: Option<&'b dyn Cell>,
         overlay: &'b [(ChannelId, Value)],
     ) -> Args<'b> {
-        Args { state, overlay, payload, task: None, context: &**self.context(), error: None }
+        Args { payload, ..Args::new(Access::Shared(state, overlay), &**self.context()) }
     }
 
     /// Calls a blocking function here and now.
-    #[inline]
-    pub(super) fn call(
-        &self,
-        name: &'static str,
-        function: fn(&Args<'_>, &mut Effects) -> Result<(), Fault>,
-        args: &Args<'_>,
-        out: &mut Effects,
-    ) -> Flow {
-        self.judge(name, contain(|| function(args, out)))
+    #[inline(always)]
+    pub(super) fn call(&self, name: &'static str, function: Blocking, args: &mut Args<'_>, out: &mut Effects) -> Flow {
+        let blame = |fault| Fault::blame(fault, self.layout().wiring, self.step, name).into();
+        contain(|| function(args, out).map_err(|fault| blame(Ok(fault)))).unwrap_or_else(|panic| Err(blame(Err(panic))))
     }
 
     /// Names the graph, step and node in what a function came back with.
@@ -175,20 +175,8 @@ impl<'a> Site<'a> {
     pub(super) fn judge(&self, node: &'static str, result: Result<Result<(), Fault>, String>) -> Flow {
         match result {
             Ok(Ok(())) => Ok(()),
-            Ok(Err(fault)) => Err(self.fault(node, Ok(fault)).into()),
-            Err(panic) => Err(self.fault(node, Err(panic)).into()),
-        }
-    }
-
-    #[cold]
-    fn fault(&self, node: &'static str, fault: Result<Fault, String>) -> Error {
-        let at = self.at();
-        match fault {
-            Ok(Fault::Failed(source)) => Error::NodeFailed { at, node, source: source.into() },
-            Ok(Fault::Empty(channel)) => {
-                Error::EmptyRead { at, node, channel: self.layout().wiring.channels[channel].name }
-            }
-            Err(message) => Error::NodePanicked { at, node, message },
+            Ok(Err(fault)) => Err(Fault::blame(Ok(fault), self.layout().wiring, self.step, node).into()),
+            Err(panic) => Err(Fault::blame(Err(panic), self.layout().wiring, self.step, node).into()),
         }
     }
 }

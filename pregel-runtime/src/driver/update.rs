@@ -176,7 +176,7 @@ impl Level<'_> {
                 Halt::Paused(_) => self.invalid("a router asked a question during an update").into(),
                 _ => halt,
             })?;
-            let (effects, engine) = (job.into_outcome().0.list, &*self.core.engine);
+            let (effects, engine) = (job.outcome().0.list, &*self.core.engine);
             if let Some(recorder) = &mut self.core.recorder {
                 let shows = !effects.is_empty() || engine.has_edges(node);
                 let is_open =

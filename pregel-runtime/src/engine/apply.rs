@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{Effect, Engine, Layout, Stage};
-use crate::channel::{Channels, Value, cell_ref};
+use crate::channel::{Cell, Channels, Value, cell_ref};
 use crate::error::{At, BoxError, Error, contain};
 use crate::wiring::{ChannelId, Kind, Names, NodeId, Presence, Read, START};
 
@@ -69,48 +69,74 @@ impl Engine {
             if matches!(effect, Effect::Write { .. })
                 && let Effect::Write { channel, overwrite, value } = effect.take()
             {
-                self.fold_write(node, channel, overwrite, value)?;
+                self.fold_write(node, channel, overwrite, value, true)?;
             }
         }
         Ok(())
     }
 
-    #[inline]
-    fn fold_write(&mut self, node: NodeId, channel: ChannelId, overwrite: bool, mut value: Value) -> Outcome {
-        let (layout, clock) = (self.layout, self.clock);
-        let declared = &layout.wiring.channels[channel];
-        let versions = &mut self.versions[channel];
-        let (stamp, earlier) = std::mem::replace(&mut versions.written, (clock, node));
+    /// Unless the step is `watched`, a change that can trigger nothing and never expires is not kept track of.
+    #[inline(always)]
+    pub(super) fn fold_write(
+        &mut self,
+        node: NodeId,
+        channel: ChannelId,
+        overwrite: bool,
+        mut value: Value,
+        watched: bool,
+    ) -> Outcome {
+        let (links, clock) = (&self.index.channels[channel], self.clock);
+        let (stamp, earlier) = std::mem::replace(&mut self.versions[channel].written, (clock, node));
         let first = stamp != clock;
-        if !first {
-            match versions.overwritten {
-                _ if declared.kind.is_single_writer() => return Err(self.conflict(channel, earlier, node)),
-                (stamp, earlier) if stamp == clock && overwrite => return Err(self.conflict(channel, earlier, node)),
-                (stamp, _) if stamp == clock => return Ok(()),
-                _ => {}
-            }
+        if !first && links.is_single_writer {
+            return Err(self.conflict(channel, earlier, node));
         }
-        if overwrite {
-            versions.overwritten = (clock, node);
-        }
-        if self.added.is_some() && node != START && declared.kind.accumulates() && declared.output != Presence::No {
-            let copy = layout.channels[channel].codec(overwrite).duplicate(value.peek());
-            self.note_added(channel, overwrite, copy)?;
-        }
-        let cell = layout.own(&mut self.state).cell_mut(channel);
-        let changed = contain(|| layout.channels[channel].take(&declared.kind, cell, &mut *value, first, overwrite));
-        let changed = changed.unwrap_or_else(panicked).map_err(|source| refused(self.at(), layout, channel, source))?;
+        let changed = if links.is_single_writer {
+            self.layout.own(&mut self.state).cell_mut(channel).take_from(&mut *value);
+            true
+        } else {
+            self.fold_into(node, channel, overwrite, &mut *value, first)?
+        };
         if !overwrite {
             self.effects.spare_writes.keep(channel, value);
         }
         self.mark_unsaved(channel);
-        if changed {
+        if changed && (watched || links.is_followed) {
             self.mark_updated(channel);
         }
         Ok(())
     }
 
-    #[inline]
+    /// Folds a write into a channel that takes several, and says whether that changed it.
+    fn fold_into(
+        &mut self,
+        node: NodeId,
+        channel: ChannelId,
+        overwrite: bool,
+        value: &mut dyn Cell,
+        first: bool,
+    ) -> Outcome<bool> {
+        let (layout, clock) = (self.layout, self.clock);
+        let (declared, ops) = (&layout.wiring.channels[channel], &layout.channels[channel]);
+        match self.versions[channel].overwritten {
+            (stamp, earlier) if stamp == clock && overwrite => return Err(self.conflict(channel, earlier, node)),
+            (stamp, _) if stamp == clock => {
+                value.clear();
+                return Ok(false);
+            }
+            _ if overwrite => self.versions[channel].overwritten = (clock, node),
+            _ => {}
+        }
+        if self.added.is_some() && node != START && declared.kind.accumulates() && declared.output != Presence::No {
+            self.note_added(channel, overwrite, ops.codec(overwrite).duplicate(value.peek()))?;
+        }
+        let (step, cell) = (self.step, layout.own(&mut self.state).cell_mut(channel));
+        let refuse = |source| refused(At { graph: layout.wiring.name, step }, layout, channel, source);
+        let taken = || ops.take(&declared.kind, cell, value, first, overwrite).map_err(refuse);
+        contain(taken).unwrap_or_else(|panic| panicked(panic).map_err(refuse))
+    }
+
+    #[inline(always)]
     fn mark_updated(&mut self, channel: ChannelId) {
         if std::mem::replace(&mut self.versions[channel].updated, self.clock) <= self.since {
             self.updated.push(channel);
@@ -143,7 +169,7 @@ impl Engine {
 
     /// Refuses a name that a barrier does not wait for. A barrier whose names changed counts as updated.
     #[inline]
-    fn check_barriers(&mut self, from: usize) -> Outcome {
+    pub(super) fn check_barriers(&mut self, from: usize) -> Outcome {
         for updated in from..self.updated.len() {
             for &barrier in &self.index.channels[self.updated[updated]].barriers {
                 let (arrived, expected) = self.barrier(barrier);
@@ -195,8 +221,14 @@ impl Engine {
     }
 
     /// Empties the one-step channels that were not written since the plan.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn expire(&mut self) {
+        if !self.fleeting.is_empty() {
+            self.expire_fleeting();
+        }
+    }
+
+    fn expire_fleeting(&mut self) {
         while let Some(channel) = self.fleeting.pop() {
             if self.versions[channel].updated <= self.since {
                 self.layout.own(&mut self.state).cell_mut(channel).clear();

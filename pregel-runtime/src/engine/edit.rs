@@ -10,6 +10,10 @@ impl Engine {
     /// Drops the planned step, as a new input does, and resets the channels that ask for it.
     #[inline]
     pub(crate) fn discard(&mut self) {
+        // A thread without checkpoints has no step to drop.
+        if self.step >= 0 {
+            self.scan();
+        }
         if !self.tasks.is_empty() {
             for task in std::mem::take(&mut self.tasks).iter().filter(|task| task.send().is_none()) {
                 self.consume(task.node);
@@ -41,9 +45,12 @@ impl Engine {
         let input = from..self.effects.list.len();
         self.last.clear();
         if self.layout.wiring.has_edges {
-            self.tasks.retain(|task| task.node != START);
             let start = Task { stage: Stage::Routing, effects: input, ..Task::new(START, Cause::Edge, None) };
-            self.tasks.insert(0, start);
+            match self.tasks.first_mut() {
+                None => self.tasks.push(start),
+                Some(first) if first.node == START => *first = start,
+                Some(_) => self.tasks.insert(0, start),
+            }
             if self.recorded {
                 self.last.push(START);
             }
@@ -72,8 +79,13 @@ impl Engine {
             self.release();
         }
         self.adopt();
-        self.fresh.sort_unstable();
-        self.fresh.dedup();
+        if self.fresh.len() > 1 {
+            self.fresh.sort_unstable();
+            self.fresh.dedup();
+        }
+        if self.tasks.iter().all(|task| task.effects.is_empty()) {
+            self.effects.list.clear();
+        }
         Ok(())
     }
 

@@ -39,7 +39,7 @@ const SPARES: usize = 4096;
 pub(crate) struct Spares(Vec<Vec<Value>>);
 
 impl Spares {
-    #[inline]
+    #[inline(always)]
     fn fill<T: Send + Sync + 'static>(&mut self, index: usize, value: T) -> Value {
         match self.0.get_mut(index).and_then(Vec::pop) {
             Some(mut cell) => {
@@ -56,8 +56,16 @@ impl Spares {
     }
 
     /// Keeps a cell that is already empty.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn keep(&mut self, index: usize, cell: Value) {
+        match self.0.get_mut(index) {
+            Some(spares) if spares.len() < spares.capacity() => spares.push(cell),
+            _ => self.grow(index, cell),
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, index: usize, cell: Value) {
         if index >= self.0.len() {
             self.0.resize_with(index + 1, Vec::new);
         }
@@ -99,6 +107,23 @@ impl Effects {
 
     pub fn parent(&mut self, ask: Ask) {
         self.list.push(Effect::Parent(Box::new(ask)));
+    }
+}
+
+impl Effects {
+    /// Effects for a task that runs apart from these, with their spare cells until it gives them back.
+    #[inline]
+    pub(crate) fn lend(&mut self, list: Vec<Effect>) -> Effects {
+        Effects { list, spare_writes: std::mem::take(&mut self.spare_writes), spare_payloads: Spares::default() }
+    }
+
+    /// Takes back what was lent, and gives the list.
+    #[inline]
+    pub(crate) fn take_back(&mut self, lent: Effects) -> Vec<Effect> {
+        if self.spare_writes.0.is_empty() {
+            self.spare_writes = lent.spare_writes;
+        }
+        lent.list
     }
 }
 

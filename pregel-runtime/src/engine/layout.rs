@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Effect;
 use crate::channel::{Channels, Codec, Migration, Ops};
-use crate::wiring::{ChannelId, Kind, Memory, Names, NodeId, Presence, Wiring};
+use crate::wiring::{Channel, ChannelId, Kind, Memory, Names, NodeId, Presence, START, Wiring};
 
 /// One graph's data, without its nodes' code.
 pub struct Layout {
@@ -37,6 +37,9 @@ pub(crate) struct Index {
     pub(crate) eager: Vec<NodeId>,
     /// Whether a task can have something to consume: the graph has a join, a barrier or such a subscriber.
     pub(crate) has_waits: bool,
+    pub(crate) has_deferred: bool,
+    /// What [`InPlace`](super::InPlace) needs to know of each channel.
+    pub(crate) only_subscribers: Vec<Option<NodeId>>,
     /// The channels that start with a value.
     pub(crate) starting: Vec<ChannelId>,
     /// The channels that are not outputs.
@@ -50,6 +53,11 @@ pub(crate) struct Index {
 
 #[derive(Clone, Default)]
 pub(crate) struct ChannelLinks {
+    pub(crate) is_single_writer: bool,
+    pub(crate) lasts_one_step: bool,
+    pub(crate) is_barrier: bool,
+    /// Whether a change to it has any effect on the plan or on later values.
+    pub(crate) is_followed: bool,
     pub(crate) subscribers: Vec<NodeId>,
     /// The barriers that this channel is, or holds the names of.
     pub(crate) barriers: Vec<ChannelId>,
@@ -57,6 +65,7 @@ pub(crate) struct ChannelLinks {
 
 #[derive(Clone, Default)]
 pub(crate) struct NodeLinks {
+    pub(crate) edges: &'static [NodeId],
     /// Each join that it is a source of, and its place among the sources.
     pub(crate) arrives: Vec<(usize, usize)>,
     /// The joins into it.
@@ -91,6 +100,13 @@ impl Layout {
         self.index.get_or_init(|| Index::new(self))
     }
 
+    /// The target of a node's edge, or [`START`] if it has none, as long as that is all that its end sets off.
+    pub(crate) fn only_edge(&self, node: NodeId) -> Option<NodeId> {
+        let links = &self.index().nodes[node];
+        let waits = !(links.arrives.is_empty() && links.joins.is_empty() && links.barriers.is_empty());
+        (links.edges.len() < 2 && !waits).then(|| links.edges.first().copied().unwrap_or(START))
+    }
+
     pub(crate) fn channel_named(&self, name: &str) -> Option<ChannelId> {
         let by_key = self.index().channel_by_key.get(name).filter(|&&id| self.wiring.channels[id].name == name);
         by_key.copied().or_else(|| self.wiring.channels.iter().position(|channel| channel.name == name))
@@ -101,7 +117,7 @@ impl Layout {
     }
 
     /// Makes `state` the only owner of its values, cloning them if a stream part or snapshot shares them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn own<'a>(&self, state: &'a mut Arc<dyn Channels>) -> &'a mut dyn Channels {
         if Arc::strong_count(state) != 1 {
             *state = self.copy(&**state);
@@ -150,6 +166,7 @@ impl Index {
             }
         }
         for (id, node) in wiring.nodes.iter().enumerate() {
+            nodes[id].edges = node.edges;
             for &channel in node.body.subscribe {
                 channels[channel].subscribers.push(id);
                 if matches!(wiring.channels[channel].kind, Kind::Barrier(_)) {
@@ -163,16 +180,27 @@ impl Index {
                 nodes[source].arrives.push((id, place));
             }
         }
+        for (links, Channel { kind, .. }) in channels.iter_mut().zip(wiring.channels) {
+            (links.is_single_writer, links.lasts_one_step) = (kind.is_single_writer(), kind.lasts_one_step());
+            links.is_barrier = matches!(kind, Kind::Barrier(_));
+            links.is_followed = links.lasts_one_step || !links.subscribers.is_empty() || !links.barriers.is_empty();
+        }
+        let only_subscriber = |links: &ChannelLinks| {
+            let replaces = links.is_single_writer && !links.lasts_one_step && links.barriers.is_empty();
+            (replaces && links.subscribers.len() < 2).then(|| links.subscribers.first().copied().unwrap_or(START))
+        };
         let those = |test: &dyn Fn(ChannelId) -> bool| (0..wiring.channels.len()).filter(|&id| test(id)).collect();
         let is_eager =
             |&id: &NodeId| wiring.nodes[id].body.subscribe.iter().any(|&c| layout.channels[c].start_triggers);
         let eager: Vec<_> = (0..wiring.nodes.len()).filter(is_eager).collect();
         Index {
+            only_subscribers: channels.iter().map(only_subscriber).collect(),
             has_waits: !eager.is_empty()
                 || !wiring.joins.is_empty()
                 || channels.iter().any(|links| !links.barriers.is_empty()),
             channels,
             nodes,
+            has_deferred: wiring.nodes.iter().any(|node| node.deferred),
             eager,
             starting: those(&|id| layout.channels[id].start.is_some()),
             private: those(&|id| wiring.channels[id].output == Presence::No),

@@ -10,6 +10,7 @@ mod effect;
 mod ids;
 #[allow(missing_docs, reason = "only generated code sees these")]
 mod layout;
+mod lone;
 #[allow(missing_docs, reason = "only generated code sees these")]
 pub(crate) mod parse;
 mod plan;
@@ -21,4 +22,5 @@ pub use effect::{Ask, Effect, Effects};
 pub use ids::{CheckpointId, InterruptId, InvalidId, Namespace, TaskId};
 pub(crate) use ids::{Position, Segment, nonce};
 pub use layout::{Layout, Payload};
+pub(crate) use lone::InPlace;
 pub(crate) use state::{Cause, Engine, Pooled, Stage, Task};

@@ -2,8 +2,9 @@
 
 use super::apply::Outcome;
 use super::{Cause, Effect, Engine, Stage, Task};
+use crate::channel::Value;
 use crate::error::Error;
-use crate::wiring::{Kind, NodeId};
+use crate::wiring::NodeId;
 
 impl Engine {
     /// Ends a step whose writes are folded, and plans the next.
@@ -40,7 +41,7 @@ impl Engine {
             self.note_last();
         }
         let wiring = self.layout.wiring;
-        let mut maps = false;
+        let (mut maps, mut followed) = (false, None);
         for task in 0..self.tasks.len() {
             let task = &mut self.tasks[task];
             let (node, range, stage) = (task.node, task.effects.clone(), task.stage);
@@ -48,7 +49,8 @@ impl Engine {
                 payload.clear();
                 self.effects.spare_payloads.keep(node, payload);
             }
-            if stage == Stage::Done && self.follow_routes(range) {
+            // The tasks of one node come in a row, and its edges need following once.
+            if stage == Stage::Done && self.follow_routes(range) && followed.replace(node) != Some(node) {
                 self.follow_edges(node);
                 maps |= !wiring.nodes[node].each.is_empty();
             }
@@ -58,16 +60,16 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn follow_channels(&mut self) {
         for place in 0..self.updated.len() {
             let channel = self.updated[place];
-            let kind = &self.layout.wiring.channels[channel].kind;
-            if kind.lasts_one_step() {
+            let links = &self.index.channels[channel];
+            if links.lasts_one_step {
                 self.fleeting.push(channel);
             }
-            let subscribers = &self.index.channels[channel].subscribers;
-            if !subscribers.is_empty() && (!matches!(kind, Kind::Barrier(_)) || self.is_available(channel)) {
+            let subscribers = &links.subscribers;
+            if !subscribers.is_empty() && (!links.is_barrier || self.is_available(channel)) {
                 self.fresh.push(channel);
                 for &node in subscribers {
                     self.trigger(node, Cause::Trigger);
@@ -78,7 +80,7 @@ impl Engine {
     }
 
     /// Takes one task's gotos and Sends, and says whether its edges fire too.
-    #[inline]
+    #[inline(always)]
     pub(super) fn follow_routes(&mut self, range: std::ops::Range<usize>) -> bool {
         let mut edges = true;
         for index in range {
@@ -87,7 +89,7 @@ impl Engine {
                 Effect::Handled => edges = false,
                 effect @ Effect::Send { .. } => {
                     if let Effect::Send { node, payload } = effect.take() {
-                        self.sends.push(Task::new(node, Cause::Send(self.sends.len() as u32), Some(payload)));
+                        self.send(node, payload);
                     }
                 }
                 _ => {}
@@ -96,17 +98,27 @@ impl Engine {
         edges
     }
 
-    #[inline]
-    fn follow_edges(&mut self, node: NodeId) {
-        let wiring = self.layout.wiring;
-        for &target in wiring.nodes[node].edges {
+    #[inline(always)]
+    pub(super) fn follow_edges(&mut self, node: NodeId) {
+        let links = &self.index.nodes[node];
+        for &target in links.edges {
             self.trigger(target, Cause::Edge);
         }
-        for &(join, place) in &self.index.nodes[node].arrives {
-            if self.arrive(join, place) && self.is_met(join) {
-                self.trigger(wiring.joins[join].target, Cause::Trigger);
-            }
+        for &(join, place) in &links.arrives {
+            self.follow_join(join, place);
         }
+    }
+
+    #[inline(never)]
+    fn follow_join(&mut self, join: usize, place: usize) {
+        if self.arrive(join, place) && self.is_met(join) {
+            self.trigger(self.layout.wiring.joins[join].target, Cause::Trigger);
+        }
+    }
+
+    #[inline]
+    pub(super) fn send(&mut self, node: NodeId, payload: Value) {
+        self.sends.push(Task::new(node, Cause::Send(self.sends.len() as u32), Some(payload)));
     }
 
     /// Lets the edges of a worker that got no Send fire, so that its reduce node still runs.
@@ -128,9 +140,9 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn trigger(&mut self, node: NodeId, cause: Cause) {
-        if !self.layout.wiring.nodes[node].deferred {
+        if !(self.index.has_deferred && self.layout.wiring.nodes[node].deferred) {
             self.plan(node, cause);
         } else if !self.waiting.contains(&node) {
             self.waiting.push(node);
@@ -138,22 +150,23 @@ impl Engine {
     }
 
     /// Puts a node in the next step, once. Says whether it is new there.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plan(&mut self, node: NodeId, cause: Cause) -> bool {
-        let (stamp, place) = self.marks[node];
+        let mark = &mut self.marks[node];
+        let (stamp, place) = *mark;
         if stamp == self.clock {
             if cause == Cause::Edge {
                 self.next[place].cause = cause;
             }
             return false;
         }
-        self.marks[node] = (self.clock, self.next.len());
+        *mark = (self.clock, self.next.len());
         self.next.push(Task::new(node, cause, None));
         true
     }
 
     /// Plans the waiting deferred nodes, if nothing else was triggered or sent.
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(&mut self) {
         if !self.waiting.is_empty() && self.next.is_empty() && self.sends.is_empty() {
             while let Some(node) = self.waiting.pop() {
@@ -168,7 +181,12 @@ impl Engine {
         if self.sends.len() > self.max_sends {
             return Err(Box::new(Error::LimitPassed { at: self.at(), limit: "sends_per_step", max: self.max_sends }));
         }
-        self.effects.list.clear();
+        // Nearly all are spent, and need no call to drop them.
+        self.effects.list.drain(..).for_each(|effect| {
+            if matches!(effect, Effect::Spent) {
+                std::mem::forget(effect)
+            }
+        });
         self.adopt();
         self.step += 1;
         Ok(())
@@ -180,7 +198,11 @@ impl Engine {
             self.next.sort_unstable_by_key(|task| task.node);
         }
         if !self.sends.is_empty() {
-            self.next.append(&mut self.sends);
+            if self.next.is_empty() {
+                std::mem::swap(&mut self.next, &mut self.sends)
+            } else {
+                self.next.append(&mut self.sends)
+            }
         }
         self.tasks.clear();
         std::mem::swap(&mut self.tasks, &mut self.next);

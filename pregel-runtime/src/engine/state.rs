@@ -126,7 +126,8 @@ impl Engine {
             index: layout.index(),
             state: (layout.blank)(),
             step: -1,
-            tasks: Vec::new(),
+            // These two trade places, so both need room from the start.
+            tasks: Vec::with_capacity(4),
             effects: Effects::default(),
             waiting: Vec::new(),
             started: Vec::new(),
@@ -148,11 +149,12 @@ impl Engine {
             versions: vec![Versions::default(); wiring.channels.len()],
             updated: Vec::new(),
             marks: vec![(0, 0); wiring.nodes.len()],
-            next: Vec::new(),
+            next: Vec::with_capacity(4),
             sends: Vec::new(),
         }
     }
 
+    #[inline]
     pub(crate) fn at(&self) -> At {
         At { graph: self.layout.wiring.name, step: self.step }
     }
@@ -184,7 +186,7 @@ impl Engine {
         self.effects.list[range].iter_mut().map(Effect::take).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn mark_unsaved(&mut self, channel: ChannelId) {
         if self.recorded && !std::mem::replace(&mut self.versions[channel].unsaved, true) {
             self.unsaved.push(channel);

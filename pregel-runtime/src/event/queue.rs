@@ -128,6 +128,12 @@ impl Queue {
         self.poll_until(waker, |state| state.wanted || state.asks > *since.get_or_insert(state.asks))
     }
 
+    /// Whether parts wait, so that the consumer has not asked for more and is sure to come back for them.
+    #[inline]
+    pub(crate) fn has_parts(&self) -> bool {
+        !lock(&self.0).events.is_empty()
+    }
+
     /// Moves every waiting part to the consumer's own buffer, which is empty. With none waiting, this asks for more.
     #[inline]
     pub(crate) fn take(&self, buffer: &mut VecDeque<Event>, consumer: Option<&Waker>) {
@@ -138,7 +144,7 @@ impl Queue {
             state.asks += 1;
             state.consumer = consumer.cloned();
         }
-        if buffer.is_empty() || buffer.len() >= CAPACITY {
+        if !state.producers.is_empty() && (buffer.is_empty() || buffer.len() >= CAPACITY) {
             state.producers.drain(..).for_each(Waker::wake);
         }
     }

@@ -134,7 +134,7 @@ impl<T: Clone, C, N> Clones<Option<T>, Inner, C, N> for T {
 }
 
 #[inline(always)]
-pub fn borrowed<'a, G, K, T, Form, N>(args: &Args<'a>) -> Result<&'a T, Fault>
+pub fn borrowed<'a, G, K, T, Form, N>(args: &'a Args<'_>) -> Result<&'a T, Fault>
 where
     G: Wired + Channel<K>,
     T: Borrows<G::Value, Form, G::Name, N> + ?Sized,

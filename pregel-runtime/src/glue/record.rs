@@ -82,22 +82,22 @@ impl Fields<'_> {
         }
     }
 
-    #[inline]
-    pub fn optional<T: 'static>(&mut self, channel: ChannelId) -> Option<T> {
-        cell_mut(self.cell(channel)?.0).take()
+    #[inline(never)]
+    pub fn optional<T: 'static>(&mut self, channel: ChannelId, field: &mut Option<T>) {
+        *field = self.plain(channel).ok();
     }
 
     #[inline]
     pub fn plain<T: 'static>(&mut self, channel: ChannelId) -> Result<T, ChannelId> {
-        self.optional(channel).ok_or(channel)
+        self.cell(channel).and_then(|(cell, _)| cell_mut(cell).take()).ok_or(channel)
     }
 
-    #[inline]
-    pub fn changing<W: 'static, T: 'static>(&mut self, channel: ChannelId) -> Option<Change<W, T>> {
-        match self.cell(channel)? {
-            (cell, false) => cell_mut(cell).take().map(Change::Add),
-            (cell, true) => cell_mut(cell).take().map(Change::Overwrite),
-        }
+    #[inline(never)]
+    pub fn changing<W: 'static, T: 'static>(&mut self, channel: ChannelId, field: &mut Option<Change<W, T>>) {
+        *field = self.cell(channel).and_then(|(cell, overwrite)| match overwrite {
+            false => cell_mut(cell).take().map(Change::Add),
+            true => cell_mut(cell).take().map(Change::Overwrite),
+        });
     }
 
     /// Fills a state struct.

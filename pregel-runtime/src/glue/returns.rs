@@ -3,11 +3,11 @@
 
 use std::marker::PhantomData;
 
-use super::{Channel, Folds};
+use super::{Channel, Folds, Wired};
 use crate::channel::{Change, Overwrite};
 use crate::engine::Effects;
 use crate::error::BoxError;
-use crate::task::Fault;
+use crate::task::{Fault, Out};
 use crate::wiring::{Body, ChannelId, Picks, Read, Write};
 
 /// The channel of graph `G` that has the key `K`.
@@ -17,7 +17,7 @@ pub struct Go<G, N>(PhantomData<(G, N)>);
 
 /// The enum of one function's targets.
 pub trait Routes<G> {
-    fn put(self, out: &mut Effects);
+    fn put(self, out: &mut Out<'_, '_>);
 }
 
 impl<G: Channel<K>, K> To<G, K> {
@@ -28,11 +28,11 @@ impl<G: Channel<K>, K> To<G, K> {
 pub trait Returns<Slots, Form>: Sized {
     /// What the type says of the function.
     const BODY: Body<'static>;
-    fn put(self, out: &mut Effects) -> Result<(), Fault>;
+    fn put(self, out: &mut Out<'_, '_>) -> Result<(), Fault>;
 
     /// The same, for what a [`Sieve`](super::Sieve) gave.
     #[inline]
-    fn put_sifted(sifted: Result<Self, BoxError>, out: &mut Effects) -> Result<(), Fault> {
+    fn put_sifted(sifted: Result<Self, BoxError>, out: &mut Out<'_, '_>) -> Result<(), Fault> {
         sifted.map_err(Fault::Failed)?.put(out)
     }
 }
@@ -75,7 +75,7 @@ impl<V: Values<Slots, Form>, Slots, Form> Returns<Slots, Plain<Form>> for V {
     const BODY: Body<'static> = V::BODY;
 
     #[inline]
-    fn put(self, out: &mut Effects) -> Result<(), Fault> {
+    fn put(self, out: &mut Out<'_, '_>) -> Result<(), Fault> {
         Values::put(self, out);
         Ok(())
     }
@@ -85,7 +85,7 @@ impl<V: Values<Slots, Form>, E: Into<BoxError>, Slots, Form> Returns<Slots, Fall
     const BODY: Body<'static> = V::BODY;
 
     #[inline]
-    fn put(self, out: &mut Effects) -> Result<(), Fault> {
+    fn put(self, out: &mut Out<'_, '_>) -> Result<(), Fault> {
         self.map(|values| values.put(out)).map_err(|error| Fault::Failed(error.into()))
     }
 }
@@ -93,20 +93,20 @@ impl<V: Values<Slots, Form>, E: Into<BoxError>, Slots, Form> Returns<Slots, Fall
 /// One value for each slot.
 pub trait Values<Slots, Form> {
     const BODY: Body<'static>;
-    fn put(self, out: &mut Effects);
+    fn put(self, out: &mut Out<'_, '_>);
 }
 
 impl Values<(), ()> for () {
     const BODY: Body<'static> = Body::EMPTY;
 
-    fn put(self, _: &mut Effects) {}
+    fn put(self, _: &mut Out<'_, '_>) {}
 }
 
 impl<V: Fills<Slot, Form>, Slot, Form> Values<(Slot,), (Form,)> for V {
     const BODY: Body<'static> = body(&[V::WRITE], V::PICKS, 0);
 
     #[inline]
-    fn put(self, out: &mut Effects) {
+    fn put(self, out: &mut Out<'_, '_>) {
         Fills::put(self, out);
     }
 }
@@ -132,7 +132,7 @@ macro_rules! tuples {
             const BODY: Body<'static> = body(&[$($value::WRITE,)* $v::WRITE], $v::PICKS, 0);
 
             #[inline]
-            fn put(self, out: &mut Effects) {
+            fn put(self, out: &mut Out<'_, '_>) {
                 $(self.$at.put(out);)*
                 self.$next.put(out);
             }
@@ -148,7 +148,7 @@ macro_rules! tuples {
             );
 
             #[inline]
-            fn put(self, out: &mut Effects) {
+            fn put(self, out: &mut Out<'_, '_>) {
                 if let Some(values) = self {
                     Values::<($($slot,)* $s), ($($form,)* $f)>::put(values, out);
                 }
@@ -170,7 +170,7 @@ tuples! {
 pub trait Fills<Slot, Form> {
     const WRITE: Write;
     const PICKS: Picks;
-    fn put(self, out: &mut Effects);
+    fn put(self, out: &mut Out<'_, '_>);
 }
 
 impl<V: Sure<Slot, Form>, Slot, Form> Fills<Slot, Plain<Form>> for V {
@@ -178,7 +178,7 @@ impl<V: Sure<Slot, Form>, Slot, Form> Fills<Slot, Plain<Form>> for V {
     const PICKS: Picks = V::PICKS;
 
     #[inline]
-    fn put(self, out: &mut Effects) {
+    fn put(self, out: &mut Out<'_, '_>) {
         Sure::put(self, out);
     }
 }
@@ -188,7 +188,7 @@ impl<V: Sure<Slot, Form>, Slot, Form> Fills<Slot, Maybe<Form>> for Option<V> {
     const PICKS: Picks = optional(V::PICKS);
 
     #[inline]
-    fn put(self, out: &mut Effects) {
+    fn put(self, out: &mut Out<'_, '_>) {
         if let Some(value) = self {
             value.put(out);
         }
@@ -199,22 +199,22 @@ impl<V: Sure<Slot, Form>, Slot, Form> Fills<Slot, Maybe<Form>> for Option<V> {
 pub trait Sure<Slot, Form> {
     const CHANNEL: ChannelId = NO_CHANNEL;
     const PICKS: Picks = Picks::AtMostOne;
-    fn put(self, out: &mut Effects);
+    fn put(self, out: &mut Out<'_, '_>);
 }
 
-impl<W: Send + Sync + 'static, G: Channel<K, Write = W>, K> Sure<To<G, K>, ()> for W {
+impl<W: Send + Sync + 'static, G: Wired + Channel<K, Write = W>, K> Sure<To<G, K>, ()> for W {
     const CHANNEL: ChannelId = G::INDEX;
 
     #[inline]
-    fn put(self, out: &mut Effects) {
-        out.write(G::INDEX, self);
+    fn put(self, out: &mut Out<'_, '_>) {
+        out.put::<G::State, W>(G::INDEX, self);
     }
 }
 
 impl<T: Send + Sync + 'static, G: Channel<K, Value = T, Kind = Folds>, K> Sure<To<G, K>, Folds> for Overwrite<T> {
     const CHANNEL: ChannelId = G::INDEX;
 
-    fn put(self, out: &mut Effects) {
+    fn put(self, out: &mut Out<'_, '_>) {
         out.overwrite(G::INDEX, self.0);
     }
 }
@@ -225,8 +225,8 @@ where
 {
     const CHANNEL: ChannelId = G::INDEX;
 
-    fn put(self, out: &mut Effects) {
-        out.change(G::INDEX, Some(self));
+    fn put(self, out: &mut Out<'_, '_>) {
+        out.unload_change(G::INDEX, &mut Some(self));
     }
 }
 
@@ -234,7 +234,7 @@ impl<G, N: Routes<G>> Sure<Go<G, N>, ()> for N {
     const PICKS: Picks = Picks::One;
 
     #[inline]
-    fn put(self, out: &mut Effects) {
+    fn put(self, out: &mut Out<'_, '_>) {
         Routes::put(self, out);
     }
 }
@@ -243,7 +243,7 @@ impl<G, N: Routes<G>> Sure<Go<G, N>, Folds> for Vec<N> {
     const PICKS: Picks = Picks::Any;
 
     #[inline]
-    fn put(self, out: &mut Effects) {
+    fn put(self, out: &mut Out<'_, '_>) {
         out.list.reserve(self.len());
         self.into_iter().for_each(|route| route.put(out));
     }
@@ -253,25 +253,26 @@ impl<G, N: Routes<G>, const COUNT: usize> Sure<Go<G, N>, Folds> for [N; COUNT] {
     const PICKS: Picks = Picks::Any;
 
     #[inline]
-    fn put(self, out: &mut Effects) {
+    fn put(self, out: &mut Out<'_, '_>) {
         self.into_iter().for_each(|route| route.put(out));
     }
 }
 
 impl Effects {
-    #[inline]
-    pub fn maybe<W: Send + Sync + 'static>(&mut self, channel: usize, write: Option<W>) {
-        if let Some(write) = write {
+    #[inline(never)]
+    pub fn unload<W: Send + Sync + 'static>(&mut self, channel: usize, field: &mut Option<W>) {
+        if let Some(write) = field.take() {
             self.write(channel, write);
         }
     }
 
-    pub fn change<W: Send + Sync + 'static, T: Send + Sync + 'static>(
+    #[inline(never)]
+    pub fn unload_change<W: Send + Sync + 'static, T: Send + Sync + 'static>(
         &mut self,
         channel: usize,
-        change: Option<Change<W, T>>,
+        field: &mut Option<Change<W, T>>,
     ) {
-        match change {
+        match field.take() {
             Some(Change::Add(write)) => self.write(channel, write),
             Some(Change::Overwrite(value)) => self.overwrite(channel, value),
             None => {}

@@ -137,7 +137,8 @@ impl<G: Shape> Graph<G> {
 
     #[inline]
     pub(super) fn request(&self, start: impl Start<G>) -> Result<Request, Error> {
-        let mut request = Request { engine: Pooled::new(&self.program.layout), is_input: true, resume: None };
+        let mut request =
+            Request { engine: Pooled::new(&self.program.layout), is_input: true, resume: None, is_begun: false };
         match start.into_start() {
             Ok(input) => self.own(G::lower_input(input, &mut request.engine.effects))?,
             Err(command) => self.lower(*command.0, &mut request)?,

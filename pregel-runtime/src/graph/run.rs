@@ -121,7 +121,15 @@ impl<G: Shape> Graph<G> {
     }
 }
 
-fn invoke(options: &Arc<crate::task::Options>, program: &'static Program, request: Request) -> Outcome {
+fn invoke(options: &Arc<crate::task::Options>, program: &'static Program, mut request: Request) -> Outcome {
+    if driver::begin(options, program, &mut request)? {
+        return Ok(Finished { engine: request.engine, paused: None });
+    }
+    wait(options, program, request)
+}
+
+#[inline(never)]
+fn wait(options: &Arc<crate::task::Options>, program: &'static Program, request: Request) -> Outcome {
     let host = Host::new(options.clone(), Executor::Threads, None);
     let run = pin!(driver::run(&host, program, request));
     if has_subscriber() {

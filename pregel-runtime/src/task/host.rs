@@ -49,6 +49,8 @@ pub(crate) struct Host {
     #[cfg(feature = "tokio")]
     pub(crate) wants_to_block: AtomicBool,
     cancelled: AtomicBool,
+    /// Whether a control or an enclosing run can cancel it.
+    has_overseers: bool,
     workers: OnceLock<Arc<Workers>>,
     inside: OnceLock<Arc<Budget>>,
     seed: OnceLock<TaskId>,
@@ -72,6 +74,7 @@ impl Host {
             #[cfg(feature = "tokio")]
             wants_to_block: AtomicBool::new(false),
             cancelled: AtomicBool::new(false),
+            has_overseers: options.control.is_some() || options.within.is_some(),
             workers: OnceLock::new(),
             inside: OnceLock::new(),
             seed: OnceLock::new(),
@@ -149,10 +152,14 @@ impl Host {
         self.cancelled.store(true, Relaxed);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Relaxed)
-            || self.options.control.as_ref().is_some_and(super::RunControl::is_cancelled)
+        self.cancelled.load(Relaxed) || self.has_overseers && self.is_cancelled_from_outside()
+    }
+
+    #[inline(never)]
+    fn is_cancelled_from_outside(&self) -> bool {
+        self.options.control.as_ref().is_some_and(super::RunControl::is_cancelled)
             || self.options.within.as_ref().is_some_and(|task| task.origin.host.is_cancelled())
     }
 
@@ -311,11 +318,15 @@ impl Host {
     }
 
     /// Waits until the stream's consumer, if there is one, asks for more.
-    pub(crate) async fn demand(&self) {
-        if let Some(events) = &self.events {
-            let mut since = None;
-            poll_fn(|cx| events.poll_wanted(cx.waker(), &mut since)).await;
-        }
+    /// A level that `is_root` of a blocking stream is polled for each part that is asked for, and needs no waker.
+    #[inline]
+    pub(crate) fn demand(&self, is_root: bool) -> impl Future<Output = ()> {
+        let (mut since, mut is_polled) = (None, is_root && self.is_pulled && self.executor == Executor::Threads);
+        poll_fn(move |cx| match &self.events {
+            Some(events) if std::mem::take(&mut is_polled) && events.has_parts() => Poll::Pending,
+            Some(events) => events.poll_wanted(cx.waker(), &mut since),
+            None => Poll::Ready(()),
+        })
     }
 
     /// Runs a call to its end on this thread. A `crossbeam` scope opens only if it has to wait.

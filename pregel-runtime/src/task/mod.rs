@@ -1,5 +1,7 @@
 //! What surrounds one node's run: its code, its context, its policies and the call that it belongs to.
 
+#[allow(missing_docs, reason = "only generated code sees these")]
+mod args;
 mod caching;
 mod context;
 mod control;
@@ -15,6 +17,8 @@ mod program;
 mod session;
 mod watch;
 
+pub(crate) use args::Access;
+pub use args::{Args, Fault, Out};
 pub(crate) use caching::CacheSlot;
 pub use context::{AsyncCtx, Ctx, TaskContext};
 pub(crate) use context::{Origin, Results, StepMemory};
@@ -31,6 +35,6 @@ pub(crate) use options::Options;
 pub(crate) use policy::Attempts;
 pub use policy::{CachePolicy, Fatal, Policy, Retry};
 pub(crate) use program::NodePlan;
-pub use program::{AnyContext, Args, Code, Fault, Lend, NodeCode, Program};
+pub use program::{AnyContext, Blocking, Code, Lend, NodeCode, Program};
 pub(crate) use session::Session;
 pub(crate) use watch::Watch;

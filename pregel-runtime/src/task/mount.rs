@@ -89,7 +89,8 @@ impl Mount {
                 if declared.output == Presence::Required && !child.holds(link.child) {
                     return Err(Box::new(Error::EmptyOutput { graph, channel: declared.name }));
                 }
-                let mut value = ops.value.empty();
+                let is_write = link.passing == Passing::Write;
+                let mut value = if is_write { out.spare_writes.empty(channel, ops.value) } else { ops.value.empty() };
                 value.take_from(child.layout.own(&mut child.state).cell_mut(link.child));
                 if value.peek().is_some() {
                     out.list.push(Effect::Write { channel, overwrite: link.passing == Passing::Overwrite, value });

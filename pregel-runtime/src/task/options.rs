@@ -62,6 +62,20 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    /// Whether a call is on its own, and nothing is to store, print, time or stop its steps.
+    #[inline]
+    pub(crate) fn is_plain(&self) -> bool {
+        let is_stored =
+            self.saver.is_some() || self.thread.is_some() || self.checkpoint.is_some() || !self.namespace.is_root();
+        let pauses = self.interrupt_before.is_some() || self.interrupt_after.is_some();
+        !is_stored
+            && !pauses
+            && self.control.is_none()
+            && self.step_timeout.is_none()
+            && self.print.is_none()
+            && self.within.is_none()
+    }
+
     /// How many levels the namespace of a call's own parts has.
     pub(crate) fn namespace_depth(&self) -> usize {
         self.within.as_ref().map_or(0, |task| task.origin.namespace.depth() + 1)

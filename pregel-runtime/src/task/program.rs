@@ -7,11 +7,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::mount::Mount;
-use super::{AsyncCtx, Ctx, Policy, TaskContext};
-use crate::channel::{Cell, Channels, Value, cell_ref};
+use super::{Args, Fault, Policy};
+use crate::channel::Cell;
 use crate::engine::{Effects, Layout};
-use crate::error::{BoxError, Error};
-use crate::wiring::{ChannelId, NodeId};
+use crate::wiring::{Body, NodeId};
 
 /// Everything that `graph!` hands to the runtime.
 pub struct Program {
@@ -32,14 +31,16 @@ pub struct NodeCode {
     pub handler: Code,
 }
 
+pub type Blocking = fn(&mut Args<'_>, &mut Effects) -> Result<(), Fault>;
+
 /// The future of an async node.
 pub type Pending<'a> = Pin<Box<dyn Future<Output = Result<(), Fault>> + Send + 'a>>;
 
 #[derive(Clone, Copy)]
 pub enum Code {
     None,
-    Sync(fn(&Args<'_>, &mut Effects) -> Result<(), Fault>),
-    Async(for<'a> fn(&'a Args<'a>, &'a mut Effects) -> Pending<'a>),
+    Sync(Blocking),
+    Async(for<'a, 'b> fn(&'a mut Args<'b>, &'a mut Effects) -> Pending<'a>),
     Graph(fn() -> &'static Program, Option<Lend>),
 }
 
@@ -48,67 +49,6 @@ pub type AnyContext = Arc<dyn Any + Send + Sync>;
 
 /// Takes a subgraph's run context from its parent's.
 pub type Lend = fn(&AnyContext) -> AnyContext;
-
-/// Why a function did not give its effects.
-pub enum Fault {
-    Failed(BoxError),
-    Empty(ChannelId),
-}
-
-/// What a function's parameters are taken from.
-pub struct Args<'a> {
-    pub(crate) state: &'a dyn Channels,
-    /// For a router, the channels that its node wrote.
-    pub(crate) overlay: &'a [(ChannelId, Value)],
-    pub(crate) payload: Option<&'a dyn Cell>,
-    pub(crate) task: Option<&'a Arc<TaskContext>>,
-    pub(crate) context: &'a (dyn Any + Send + Sync),
-    pub(crate) error: Option<&'a Error>,
-}
-
-impl<'a> Args<'a> {
-    /// `S` is the graph's state struct, so that the field is found at compile time.
-    #[inline(always)]
-    pub fn read<S: Channels, T: 'static>(&self, channel: ChannelId) -> Option<&'a T> {
-        if !self.overlay.is_empty()
-            && let Some(cell) = self.overlaid(channel)
-        {
-            return cell_ref(cell).as_ref();
-        }
-        cell_ref((self.state as &dyn Any).downcast_ref::<S>()?.cell(channel)).as_ref()
-    }
-
-    fn overlaid(&self, channel: ChannelId) -> Option<&'a dyn Cell> {
-        self.overlay.iter().find(|(written, _)| *written == channel).map(|(_, cell)| &**cell)
-    }
-
-    #[inline]
-    pub fn payload<P: 'static>(&self) -> Result<&'a P, Fault> {
-        let payload = self.payload.and_then(|cell| (cell as &dyn Any).downcast_ref::<Option<P>>()?.as_ref());
-        payload.ok_or_else(|| lacks("a payload, and no Send of that type started it"))
-    }
-
-    pub fn context<C: 'static>(&self) -> Result<&'a C, Fault> {
-        self.context.downcast_ref().ok_or_else(|| lacks("a run context that this run does not have"))
-    }
-
-    pub fn error(&self) -> Result<&'a Error, Fault> {
-        self.error.ok_or_else(|| lacks("an `#[error]`, and does not run as an error handler"))
-    }
-
-    pub fn ctx(&self) -> Ctx {
-        Ctx(self.task.expect("a function that takes a context is given one").clone())
-    }
-
-    pub fn async_ctx(&self) -> AsyncCtx {
-        AsyncCtx(self.ctx().0)
-    }
-}
-
-#[cold]
-fn lacks(what: &str) -> Fault {
-    Fault::Failed(format!("it takes {what}").into())
-}
 
 pub(crate) struct Prepared {
     pub(crate) nodes: Vec<NodePlan>,
@@ -127,6 +67,14 @@ pub(crate) struct NodePlan {
     pub(crate) is_plain: bool,
     /// Whether its routers are plain calls, which the step makes itself once the body has ended.
     pub(crate) has_plain_routers: bool,
+    /// Whether a step of it alone takes nothing but calls to its body, blocking or not, and to `routers`.
+    pub(crate) is_bare: bool,
+    /// Whether it is bare and blocking, and runs in the step after whatever triggers it.
+    pub(crate) can_take_over: bool,
+    pub(crate) only_edge: Option<NodeId>,
+    pub(crate) name: &'static str,
+    /// Its blocking routers, by name.
+    pub(crate) routers: Vec<(&'static str, Blocking)>,
     pub(crate) takes_ctx: bool,
     pub(crate) may_ask_parent: bool,
     /// About how many nanoseconds its blocking body takes.
@@ -186,7 +134,22 @@ impl Program {
             (Code::Graph(child, _), Some(subgraph)) => Some(Mount::new(&self.layout, child(), &subgraph)),
             _ => None,
         };
+        let blocking = |(router, code): (&Body<'static>, &Code)| {
+            if let Code::Sync(call) = code { Some((router.name, *call)) } else { None }
+        };
+        let has_extras =
+            node.handler.is_some() || node.body.takes_ctx || node.body.parent.is_some() || !node.each.is_empty();
+        let is_bare = mount.is_none()
+            && policy.is_none()
+            && has_plain_routers
+            && !has_extras
+            && self.layout.index().eager.is_empty();
         NodePlan {
+            is_bare,
+            can_take_over: is_bare && matches!(code.body, Code::Sync(_)) && !node.deferred,
+            only_edge: self.layout.only_edge(id),
+            name: node.name,
+            routers: node.routers.iter().zip(code.routers).filter_map(blocking).collect(),
             is_plain: matches!(code.body, Code::Sync(_))
                 && node.handler.is_none()
                 && policy.is_none()
