@@ -79,9 +79,10 @@ fn a_subscriber_has_the_channel_that_triggered_it() {
 
 #[test]
 fn writes_that_are_skipped_together_are_made_together() {
-    let parsed =
-        graph("START -> a").writes("a", "x? y?").subscribes("b", "x").goto("a", AtMostOne, "c").reads("b c", "y");
-    parsed.breaks(Empty, "b", "does not always write it").node("a", |a| a.body.together = 0b11).passes();
+    let writer = || graph("START -> a").writes("a", "x? y?").reads("b", "y");
+    for started in [writer().subscribes("b", "x"), writer().goto("a", AtMostOne, "b")] {
+        started.breaks(Empty, "b", "does not always write it").node("a", |a| a.body.together = 0b11).passes();
+    }
 }
 
 #[test]
