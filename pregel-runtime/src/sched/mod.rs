@@ -12,4 +12,4 @@ mod workers;
 pub(crate) use permits::{Permit, Permits};
 pub(crate) use set::Set;
 pub(crate) use wait::{Parked, wait, yield_now};
-pub(crate) use workers::{Budget, Workers};
+pub(crate) use workers::{Budget, Poller, Workers};

@@ -82,8 +82,8 @@ graph! {
     Nested {
         context: Arc<Counts>,
         channels { #[input] tasks: Vec<usize>, #[output] #[reduce(append)] done: Vec<usize> }
-        nodes { call, twice: Twice, listen = call }
-        edges { START -> each(call in tasks) -> each(listen in tasks); START -> twice; }
+        nodes { call, pause, listen = call, twice: Twice }
+        edges { START -> each(call in tasks) -> pause -> each(listen in tasks); START -> twice; }
     }
 }
 

@@ -22,10 +22,20 @@ impl Budget {
     }
 }
 
+/// When the thread that polls a call runs one of its jobs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Poller {
+    /// When no worker is to be had.
+    Coordinates,
+    /// Also when there is one job and no worker yet. A nested call with one permit then takes no thread.
+    Helps,
+    /// Never: it reads the jobs' events, so a job would wait for it for ever. The first worker is outside the budget.
+    Reads,
+}
+
 pub(crate) struct Workers {
     pub(crate) budget: Arc<Budget>,
-    /// How many workers it may have outside the budget.
-    own: usize,
+    poller: Poller,
     state: Mutex<State>,
     work: Condvar,
     timers: Mutex<Vec<(Instant, Waker)>>,
@@ -46,11 +56,8 @@ struct State {
 pub(crate) struct Hire(u64);
 
 impl Workers {
-    /// With `needs_one`, the first worker is outside the budget: the polling thread reads the jobs' events, so a job
-    /// that it ran itself would wait for it for ever.
-    pub(crate) fn new(budget: Arc<Budget>, needs_one: bool) -> Arc<Self> {
-        let own = usize::from(needs_one);
-        Arc::new(Workers { budget, own, state: Mutex::default(), work: Condvar::new(), timers: Mutex::default() })
+    pub(crate) fn new(budget: Arc<Budget>, poller: Poller) -> Arc<Self> {
+        Arc::new(Workers { budget, poller, state: Mutex::default(), work: Condvar::new(), timers: Mutex::default() })
     }
 
     /// Queues a job, and gives its result or its panic. Whoever polls must then call [`serve`](Self::serve).
@@ -96,7 +103,9 @@ impl Workers {
     /// What the polling thread does before it sleeps: starts workers through `spawn` and fires timers. Gives the
     /// time at which it must look again. With no worker to be had, it runs a job itself.
     pub(crate) fn serve(&self, mut spawn: impl FnMut(Hire) -> std::io::Result<()>) -> Option<Instant> {
-        while let Some(hire) = self.hire(false) {
+        while !self.is_one_for_poller()
+            && let Some(hire) = self.hire(false)
+        {
             if spawn(hire).is_err() {
                 self.retire(true);
                 break;
@@ -125,7 +134,7 @@ impl Workers {
         let wanted =
             state.jobs.len() > state.idle + state.starting && (eager || state.alive < cores() || state.starting == 0);
         let pay = || self.budget.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
-        if !(wanted && !state.closed && (state.alive < self.own || pay())) {
+        if !(wanted && !state.closed && (self.is_free(state.alive) || pay())) {
             return None;
         }
         state.alive += 1;
@@ -133,11 +142,24 @@ impl Workers {
         Some(Hire(state.finished))
     }
 
+    /// Whether one more worker than `alive` costs the budget nothing.
+    fn is_free(&self, alive: usize) -> bool {
+        self.poller == Poller::Reads && alive == 0
+    }
+
+    /// Whether the polling thread would only sleep while a new worker ran the one job.
+    fn is_one_for_poller(&self) -> bool {
+        self.poller == Poller::Helps && lock(&self.timers).is_empty() && {
+            let state = lock(&self.state);
+            state.alive == 0 && state.jobs.len() == 1
+        }
+    }
+
     fn retire(&self, unstarted: bool) {
         let mut state = lock(&self.state);
         state.alive -= 1;
         state.starting -= usize::from(unstarted);
-        self.budget.0.fetch_add(usize::from(state.alive >= self.own), Relaxed);
+        self.budget.0.fetch_add(usize::from(!self.is_free(state.alive)), Relaxed);
     }
 
     /// Starts a worker in `scope`.

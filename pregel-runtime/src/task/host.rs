@@ -13,7 +13,7 @@ use crate::checkpoint::{Durability, Journal};
 use crate::engine::{TaskId, nonce};
 use crate::error::Error;
 use crate::event::{Queue, StreamMode};
-use crate::sched::{Budget, Parked, Permits, Workers};
+use crate::sched::{Budget, Parked, Permits, Poller, Workers};
 
 /// The most threads that a blocking call starts when `max_concurrency` is not set.
 const MAX_THREADS: usize = 512;
@@ -185,7 +185,12 @@ impl Host {
         self.workers.get_or_init(|| {
             let own = || Budget::new(self.options.max_concurrency.unwrap_or(MAX_THREADS));
             let budget = self.outer().map_or_else(own, Host::budget_inside);
-            Workers::new(budget, self.is_pulled && self.outer().is_some())
+            let poller = match self.outer() {
+                Some(_) if self.is_pulled => Poller::Reads,
+                Some(_) if self.permits.is_some() => Poller::Helps,
+                _ => Poller::Coordinates,
+            };
+            Workers::new(budget, poller)
         })
     }
 

@@ -171,6 +171,12 @@ fn fan_out_inside_node_bodies_neither_deadlocks_nor_passes_max_concurrency() {
 }
 
 #[test]
+fn a_called_graph_with_no_permit_to_borrow_starts_no_thread() {
+    let [invoked, streamed, _] = probes!(Called, Some(1), CalledInput { groups: vec![vec![1; 4]; 4] }, 16);
+    assert_eq!((invoked.other_threads(), streamed.other_threads()), (1, 1));
+}
+
+#[test]
 fn a_graph_inside_a_lone_node_can_use_the_whole_limit() {
     for probe in probes!(Called, Some(3), CalledInput { groups: vec![vec![3; 8]] }, 8) {
         assert_eq!(probe.peak(), 3);
@@ -191,29 +197,16 @@ fn listen(ctx: &Ctx) -> usize {
 
 graph! {
     Listener {
+        context: Probe,
         channels { #[output] #[reduce(add)] done: usize }
         nodes { one = listen, other = listen }
         edges { START -> [one, other]; }
     }
 }
 
-#[node(write = "done")]
-fn delegate(ctx: &Ctx) -> Result<usize, Error> {
-    Ok(Listener::new().within(ctx).invoke(ListenerInput {})?.finished()?.done)
-}
-
-graph! {
-    Delegated {
-        context: Probe,
-        channels { #[output] done: usize }
-        nodes { delegate }
-        edges { START -> delegate; }
-    }
-}
-
 #[test]
-fn a_node_can_read_a_stream_of_its_own_when_every_thread_is_taken() {
-    probes!(Delegated, Some(1), DelegatedInput {}, 1_000);
+fn a_node_can_read_a_stream_of_its_own_with_no_permit_to_borrow() {
+    probes!(Listener, Some(1), ListenerInput {}, 1_000);
 }
 
 #[test]
