@@ -144,10 +144,15 @@ fn a_stream_dropped_at_any_point_ends_its_tasks_and_starts_no_step() {
     explore(|| {
         let (counts, limit) = (Arc::<Counts>::default(), thread_rng().gen_range(1..=3));
         let graph = Twice::with_context(counts.clone()).max_concurrency(limit);
-        let stream = graph.stream(TwiceInput { tasks: vec![80, 2, 1] }, StreamMode::CUSTOM);
+        let mut stream = graph.stream(TwiceInput { tasks: vec![80, 2, 1] }, StreamMode::CUSTOM);
         // The first step has 83 events.
         let wanted = [0, 1, 2, 5, 70, 83][thread_rng().gen_range(0..6)];
-        assert_eq!(stream.take(wanted).count(), wanted);
+        assert_eq!(stream.by_ref().take(wanted).count(), wanted);
+        if thread_rng().gen_bool(0.5) {
+            // Long enough for the first task to fill the queue and wait for room.
+            (0..600).for_each(|_| thread::yield_now());
+        }
+        drop(stream);
         assert_eq!((counts.inside.load(Relaxed), counts.afterwards.load(Relaxed)), (0, 0));
     });
 }

@@ -95,13 +95,12 @@ fn an_async_nodes_error_or_panic_lets_its_siblings_finish() {
     }
 }
 
-/// Blocks until the test lets it go, unless it is told to be trivial.
+/// Blocks until the test lets it go, and is never taken for trivial.
 #[node]
-fn block(#[payload] blocks: bool, #[context] probe: &Probe) {
-    if blocks {
-        let _inside = probe.enter();
-        probe.wait_for("go", 1);
-    }
+fn block(#[payload] _task: bool, #[context] probe: &Probe) {
+    let _inside = probe.enter();
+    probe.wait_for("go", 1);
+    std::thread::sleep(Duration::from_millis(1));
 }
 
 #[node]
@@ -118,21 +117,85 @@ graph! {
     }
 }
 
+/// Ends only if the executor is free to release what `run` blocks on.
+async fn release_during<T>(probe: &Probe, run: impl Future<Output = Result<T, Error>>) {
+    let release = async {
+        probe.until("entered", 1).await;
+        probe.mark("go");
+    };
+    assert!(tokio::join!(run, release).0.is_ok());
+}
+
+#[node]
+fn fickle(#[payload] blocks: bool, #[context] probe: &Probe) {
+    if blocks {
+        block(blocks, probe);
+    }
+}
+
+graph! {
+    Fickle {
+        context: Probe,
+        channels { #[input] tasks: Vec<bool> }
+        nodes { fickle }
+        edges { START -> each(fickle in tasks); }
+    }
+}
+
 #[test]
 fn a_blocking_node_never_stalls_the_executor_even_if_it_was_fast_before() {
     for count in [1, 3] {
         let probe = Probe::default();
-        let graph = Blocking::with_context(probe.clone());
+        let graph = Fickle::with_context(probe.clone());
         block_on(async {
             for _ in 0..30 {
-                assert!(graph.invoke_async(BlockingInput { tasks: vec![false; count] }).await.is_ok());
+                assert!(graph.invoke_async(FickleInput { tasks: vec![false; count] }).await.is_ok());
             }
-            let release = async {
-                probe.until("entered", 1).await;
-                probe.mark("go");
-            };
-            assert!(tokio::join!(graph.invoke_async(BlockingInput { tasks: vec![true; count] }), release).0.is_ok());
+            release_during(&probe, graph.invoke_async(FickleInput { tasks: vec![true; count] })).await;
         });
+    }
+}
+
+#[node]
+async fn idle() {}
+
+#[router(goto = "END")]
+fn ponder(#[context] probe: &Probe, _ctx: &Ctx) -> Goto {
+    block(true, probe);
+    Goto::END
+}
+
+graph! { Pondering { context: Probe, channels {} nodes { idle } edges { START -> idle -> route(ponder); } } }
+
+#[test]
+fn a_router_with_a_ctx_may_block() {
+    let probe = Probe::default();
+    block_on(release_during(&probe, Pondering::with_context(probe.clone()).invoke_async(PonderingInput {})));
+}
+
+#[node(write = "total")]
+async fn crawl_site(#[payload] pages: usize, #[context] probe: &Probe, ctx: &AsyncCtx) -> Result<usize, Error> {
+    let crawler = Crawler::with_context(probe.clone()).within(ctx);
+    Ok(crawler.invoke_async(crawl(&vec!["a"; pages], 0)).await?.finished()?.total)
+}
+
+graph! {
+    Sites {
+        context: Probe,
+        channels { #[input] sites: Vec<usize>, #[output] #[reduce(add)] total: usize }
+        nodes { crawl_site }
+        edges { START -> each(crawl_site in sites); }
+    }
+}
+
+#[test]
+fn nested_async_fan_out_neither_deadlocks_nor_passes_max_concurrency() {
+    for limit in [1, 2, 7] {
+        let probe = Probe::default();
+        let run =
+            Sites::with_context(probe.clone()).max_concurrency(limit).invoke_async(SitesInput { sites: vec![5; 4] });
+        assert_eq!(block_on(run).unwrap().value.total, Some(20));
+        assert!(probe.peak() <= limit, "{} at once, with a limit of {limit}", probe.peak());
     }
 }
 

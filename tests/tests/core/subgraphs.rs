@@ -60,6 +60,39 @@ fn a_child_sees_the_parents_items_and_hands_back_only_its_own() {
     assert_eq!(run!(Outer::new(), outer(3)).unwrap().log, ["given", "doubled after 1", "doubled after 2"]);
 }
 
+#[node(write = "total, seen")]
+fn tally() -> (u32, Vec<u32>) {
+    (1, vec![1])
+}
+
+graph! {
+    Tally {
+        channels {
+            #[input] #[output] #[reduce(add)] total: u32 = 1_000,
+            #[input(optional)] #[output(optional)] #[topic(accumulate)] seen: Vec<u32>,
+        }
+        nodes { once = tally, twice = tally }
+        edges { START -> once -> twice; }
+    }
+}
+
+graph! {
+    Tallies {
+        channels {
+            #[input] #[output] #[reduce(add)] total: u32,
+            #[input(optional)] #[output(optional)] #[topic(accumulate)] seen: Vec<u32>,
+        }
+        nodes { left: Tally, right: Tally }
+        edges { START -> [left, right]; }
+    }
+}
+
+#[test]
+fn parallel_children_add_to_a_shared_sum_and_topic_without_repeating_them() {
+    let expected = TalliesOutput { total: 14, seen: Some(vec![9, 1, 1, 1, 1]) };
+    assert_eq!(run!(Tallies::new(), TalliesInput { total: 10, seen: Some(vec![9]) }).unwrap(), expected);
+}
+
 #[test]
 fn a_childs_parts_have_its_namespace_and_come_only_if_asked_for() {
     let modes = StreamMode::UPDATES | StreamMode::CUSTOM;
