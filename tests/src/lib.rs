@@ -17,9 +17,11 @@ pages! {
     macros = "docs/macros.md";
     observability = "docs/observability.md";
     schemas = "docs/schemas.md";
+    policies = "docs/policies.md";
     store = "docs/store.md";
     streaming = "docs/streaming.md";
     subgraphs = "docs/subgraphs.md";
+    tasks = "docs/tasks.md";
     testing = "docs/testing.md";
     tutorial = "docs/tutorial.md";
 }

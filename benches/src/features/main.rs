@@ -3,6 +3,7 @@
 //!     cargo run --release -p pregel-benches --bin features -- history
 
 mod bench;
+mod policies;
 mod shapes;
 mod streams;
 mod threads;
@@ -14,4 +15,5 @@ fn main() {
     shapes::cases(&mut bench);
     threads::cases(&mut bench);
     streams::cases(&mut bench);
+    policies::cases(&mut bench);
 }

@@ -272,7 +272,7 @@ impl TaskContext {
 
     /// Where the results of its durable tasks are found again.
     pub(super) fn results(&self) -> &Results {
-        self.origin.memory.as_ref().map_or_else(|| self.origin.host.unstored_results(), |memory| &memory.calls)
+        self.origin.memory.as_ref().map_or_else(|| &self.origin.host.durable().unstored, |memory| &memory.calls)
     }
 
     /// The permits of what runs inside it, if the run has a limit.

@@ -8,7 +8,8 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::{Flow, Halt, Options, Results, Session, Watch};
+use super::durable::Shared;
+use super::{Flow, Halt, Options, Session, Watch};
 use crate::checkpoint::{Durability, Journal};
 use crate::engine::{TaskId, nonce};
 use crate::error::Error;
@@ -54,8 +55,7 @@ pub(crate) struct Host {
     workers: OnceLock<Arc<Workers>>,
     inside: OnceLock<Arc<Budget>>,
     seed: OnceLock<TaskId>,
-    /// The results of durable tasks at the levels that store nothing, for the retries of the root's current step.
-    unstored: OnceLock<Box<Results>>,
+    durable: OnceLock<Box<Shared>>,
 }
 
 impl Host {
@@ -78,7 +78,7 @@ impl Host {
             workers: OnceLock::new(),
             inside: OnceLock::new(),
             seed: OnceLock::new(),
-            unstored: OnceLock::new(),
+            durable: OnceLock::new(),
             options,
         };
         if host.options.within.is_some() {
@@ -121,14 +121,14 @@ impl Host {
         self.options.within.as_ref().map(|task| &*task.origin.host)
     }
 
-    pub(super) fn unstored_results(&self) -> &Results {
-        self.outer().map_or_else(|| &**self.unstored.get_or_init(Box::default), Host::unstored_results)
+    pub(super) fn durable(&self) -> &Shared {
+        self.outer().map_or_else(|| &**self.durable.get_or_init(Box::default), Host::durable)
     }
 
     #[inline]
     pub(crate) fn forget_unstored_results(&self) {
-        if let Some(results) = self.unstored.get() {
-            crate::lock(results).clear();
+        if let Some(shared) = self.durable.get() {
+            crate::lock(&shared.unstored).clear();
         }
     }
 

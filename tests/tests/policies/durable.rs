@@ -378,3 +378,34 @@ fn a_graph_within_a_task_pauses_and_goes_on() {
         assert_eq!(trace.events(), ["send ada", "send boss"]);
     });
 }
+
+fn paused_mail() -> (Mail, Trace) {
+    let trace = Trace::default();
+    let mail = stored(Mail::with_context(trace.clone()));
+    assert!(mail.invoke(MailInput { to: "ada".into() }).unwrap().is_paused());
+    (mail, trace)
+}
+
+#[test]
+fn results_outlast_a_copy_a_prune_an_update_in_a_command_and_a_second_answer() {
+    let (mail, trace) = paused_mail();
+    let receipt = |graph: Mail, command| graph.invoke(command).unwrap().finished().unwrap().receipt;
+    let asked_at = mail.get_state().unwrap().id;
+    mail.copy_thread("copy").unwrap();
+    mail.thread("copy").prune(1).unwrap();
+    assert_eq!(receipt(mail.thread("copy"), Command::resume(true)), "ada #1 true");
+    let update = MailUpdate { receipt: Some("draft".into()), ..Default::default() };
+    assert_eq!(receipt(mail.clone(), Command::resume(true).update(update)), "ada #1 true");
+    assert_eq!(receipt(mail.at(asked_at), Command::resume(false)), "ada #1 false");
+    assert_eq!(trace.events(), ["send ada", "send boss"]);
+}
+
+#[test]
+fn a_replay_or_an_update_from_outside_is_a_new_step_whose_tasks_run() {
+    let (mail, _) = paused_mail();
+    let replayed = mail.at(mail.get_state().unwrap().id).invoke(Command::proceed()).unwrap();
+    assert_eq!(replayed.interrupts[0].value, "ada #2");
+    let update = MailUpdate { to: Some("ada".into()), ..Default::default() };
+    mail.update_state(StateUpdate::values(update).as_node(MailNode::Mail)).unwrap();
+    assert_eq!(mail.invoke(Command::proceed()).unwrap().interrupts[0].value, "ada #3");
+}

@@ -241,3 +241,24 @@ fn a_task_that_finishes_after_its_callers_timeout_is_not_run_again() {
         assert_eq!(output.unwrap().finished().unwrap().output, 1);
     });
 }
+
+/// It outlasts the attempt that called it, and the next.
+#[task]
+fn straggler(#[context] trace: &Trace) -> usize {
+    let count = trace.hit("straggler");
+    trace.wait_for("called", trace.count("called") + 2);
+    count
+}
+
+#[entrypoint(timeout = SHORT, retry = quickly(1000))]
+async fn impatient(ctx: &AsyncCtx, #[context] trace: &Trace) -> Result<usize, Error> {
+    trace.hit("called");
+    straggler::call(ctx).await
+}
+
+#[test]
+fn a_retry_waits_for_the_blocking_task_that_its_dropped_attempt_left_running() {
+    let trace = Trace::default();
+    let output = block_on(Impatient::with_context(trace.clone()).invoke_async(ImpatientInput {}));
+    assert_eq!((output.unwrap().finished().unwrap().output, trace.count("straggler")), (1, 1));
+}

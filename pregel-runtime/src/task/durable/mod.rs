@@ -3,20 +3,29 @@
 mod call;
 mod ending;
 mod run;
+mod turns;
 
 use std::pin::Pin;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub use call::{Call, Caller};
 pub use ending::Final;
 
-use super::{AsyncCtx, Ctx, Flow, Policy};
+use super::{AsyncCtx, Ctx, Flow, Policy, Results};
 use crate::channel::{Codec, Value};
 use crate::engine::view::AnyValue;
 use crate::error::{BoxError, Error};
 
 /// How a call ends. Its caller may handle the inner error, and has to stop for the outer one.
 type Ended<T> = Flow<Result<T, Error>>;
+
+/// What the durable tasks of all levels of a run share.
+#[derive(Default)]
+pub(super) struct Shared {
+    /// The results at the levels that store nothing, for the retries within the root's current step.
+    pub(super) unstored: Results,
+    turns: Arc<turns::Turns>,
+}
 
 /// What `#[task]` knows of a function.
 #[doc(hidden)]

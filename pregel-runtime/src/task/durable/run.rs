@@ -1,8 +1,9 @@
 //! One call of one task: a result that is already known, the cache, the attempts, and keeping what comes of them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
+use super::turns::Turn;
 use super::{Ended, Task, TaskBody};
 use crate::channel::{Value, pack};
 use crate::checkpoint::record::Blob;
@@ -20,6 +21,8 @@ pub(super) struct Job {
     input: Vec<AnyValue>,
     id: TaskId,
     position: Position,
+    /// Held for as long as the task's thread holds the job.
+    turn: OnceLock<Turn>,
 }
 
 /// A result that has been kept.
@@ -38,7 +41,7 @@ impl Job {
         }
         let label = identify(caller, task, &input, "its input")?;
         let (id, position) = (caller.next_id(&label).0, position.of_call(caller.next_call()));
-        Ok(Arc::new(Job { caller: caller.clone(), task, input, id, position }))
+        Ok(Arc::new(Job { caller: caller.clone(), task, input, id, position, turn: OnceLock::new() }))
     }
 
     fn policy(&self) -> &'static Policy {
@@ -60,6 +63,10 @@ impl Job {
         host.check(self.caller.origin.watch.as_ref())?;
         let start = || Part::CallStarted(Box::new(CallStart { id, name, input: self.input.clone() }));
         self.report(self.position, start).await;
+        if matches!(self.task.body, TaskBody::Sync(_)) && !host.may_block() {
+            let turn = host.durable().turns.take(id).await;
+            self.turn.get_or_init(|| turn);
+        }
         if let Some(value) = self.recall(host)? {
             return Ok(Ok(value));
         }
