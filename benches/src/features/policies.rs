@@ -133,6 +133,11 @@ fn durable_tasks(bench: &mut Bench) {
         assert!(thread.invoke(InTurnInput { count, fails: true }).is_err());
         move || assert!(thread.invoke(Command::proceed()).unwrap_err().to_string().ends_with(&count.to_string()))
     });
+    bench.beside("loading an entrypoint's thread, after runs of 20 durable tasks", 100, |runs| {
+        let thread = stored();
+        (0..runs).for_each(|_| run(&thread, 20));
+        move || assert_eq!(thread.get_state().unwrap().values.output, Some(20))
+    });
     bench.sized("blocking durable tasks at once", 1_000, |count| {
         move || assert_eq!(AtOnce::new().invoke(AtOnceInput { count }).unwrap().value.output, Some(count))
     });

@@ -19,7 +19,7 @@ pub fn generate(function: &ItemFn, declared: &Declared, parameters: &[Parameter]
         Some(_) => (quote!(), quote!(#runtime::AsyncCtx)),
         None => (quote!(__C: #runtime::Caller), quote!(__C)),
     };
-    let (label, body, policy) = (text(name), body(function, parameters, &outcome), policy(declared));
+    let (label, body, policy) = (text(name), body(function, parameters), policy(declared));
     let key = declared
         .was
         .as_ref()
@@ -77,7 +77,7 @@ fn kept(parameter: &Parameter, index: usize) -> TokenStream {
     }
 }
 
-fn body(function: &ItemFn, parameters: &[Parameter], outcome: &TokenStream) -> TokenStream {
+fn body(function: &ItemFn, parameters: &[Parameter]) -> TokenStream {
     let (glue, name, mut next) = (glue(), &function.sig.ident, 0..);
     let arguments = parameters.iter().map(|parameter| {
         let ty = &parameter.ty;
@@ -91,10 +91,14 @@ fn body(function: &ItemFn, parameters: &[Parameter], outcome: &TokenStream) -> T
         )
     });
     let (call, wait) = (quote!(#name(#(#arguments),*)), function.sig.asyncness.map(|_| quote!(.await)));
-    let span = at(function.sig.output.span());
+    let (outcome, span) = outcome(function);
     let sieve =
         quote!(#glue::Sieve::<::core::result::Result<#outcome::Value, #outcome::Error>>(::core::marker::PhantomData));
-    let result = quote_spanned!(span=> #glue::task_result(#sieve.sift(#outcome::into_result(#call #wait))?));
+    let (result, boxed) = (
+        quote!(#sieve.sift(#outcome::into_result(#call #wait))?),
+        located(span, quote!(<#outcome::Error as #glue::TaskError>::boxed)),
+    );
+    let result = quote!(#result.map(#glue::task_result).map_err(|__error| #boxed(__error)));
     if function.sig.asyncness.is_none() {
         return quote!(#glue::TaskBody::Sync(|__input, __ctx| #result));
     }

@@ -6,11 +6,11 @@ use syn::ItemFn;
 
 use super::attribute::Declared;
 use super::signature::{Parameter, Source, outcome, probed};
-use crate::support::{located, quiet, runtime, text};
+use crate::support::{at, located, quiet, runtime, text};
 
 pub fn generate(function: &ItemFn, declared: &Declared, parameters: &[Parameter]) -> TokenStream {
     let (runtime, quiet, name, visibility) = (runtime(), quiet(), &function.sig.ident, &function.vis);
-    let (graph, node) = (declared.graph(name), format_ident!("__{}_node", text(name)));
+    let (graph, node) = (declared.graph(name), format_ident!("__{}_node", text(name), span = at(name.span())));
     let of = |source| parameters.iter().filter(move |parameter| parameter.source == source);
     let (inputs, types): (Vec<_>, Vec<_>) = of(Source::Argument).map(|input| (&input.name, input.owned())).unzip();
     let (outcome, returned) = outcome(function);

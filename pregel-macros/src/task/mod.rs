@@ -9,7 +9,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 use crate::errors::Errors;
-use crate::support::quiet;
+use crate::support::{glue, quiet};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -49,10 +49,10 @@ fn broken(role: Role, function: &syn::ItemFn, declared: &attribute::Declared, er
         Role::Entrypoint => (&graph, &["Input", "Output", "State", "Update", "Node"]),
     };
     let mut reports = error.into_iter().map(syn::Error::into_compile_error);
-    let first = reports.next();
+    let (glue, first) = (glue(), reports.next());
     let others = suffixes.iter().map(|suffix| {
         let other = format_ident!("{name}{suffix}");
         quote!(#quiet #visibility type #other = #name;)
     });
-    quote!(#quiet #visibility type #name = #first; #(#others)* #(#reports)*)
+    quote!(#quiet #visibility type #name = <() as #glue::Outcome<{ #first }>>::Value; #(#others)* #(#reports)*)
 }

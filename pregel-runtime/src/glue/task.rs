@@ -134,6 +134,22 @@ impl<T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> TaskResult
     const CODEC: Codec = Codec::stored::<T>();
 }
 
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a task's error",
+    label = "its error must convert into `Box<dyn Error + Send + Sync>`",
+    note = "implement `std::error::Error` for it"
+)]
+pub trait TaskError {
+    fn boxed(self) -> BoxError;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Into<BoxError>> TaskError for E {
+    fn boxed(self) -> BoxError {
+        self.into()
+    }
+}
+
 pub fn argument<T: 'static>(input: &[AnyValue], index: usize) -> &T {
     input[index].get().expect("`#[task]` takes out the types that it put in")
 }
@@ -144,8 +160,8 @@ pub fn task_context<C: 'static>(task: &TaskContext) -> Result<&C, BoxError> {
     context.downcast_ref().ok_or_else(|| Fatal::new(lacking()).into())
 }
 
-pub fn task_result<T: Send + Sync + 'static>(result: Result<T, impl Into<BoxError>>) -> Result<Value, BoxError> {
-    Ok(Box::new(Some(result.map_err(Into::into)?)))
+pub fn task_result<T: Send + Sync + 'static>(value: T) -> Value {
+    Box::new(Some(value))
 }
 
 pub fn call_task<T: Send + 'static, C: Caller>(ctx: &C, task: &'static Task, input: Vec<AnyValue>) -> Call<T, C> {

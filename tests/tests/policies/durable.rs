@@ -406,6 +406,6 @@ fn a_replay_or_an_update_from_outside_is_a_new_step_whose_tasks_run() {
     let replayed = mail.at(mail.get_state().unwrap().id).invoke(Command::proceed()).unwrap();
     assert_eq!(replayed.interrupts[0].value, "ada #2");
     let update = MailUpdate { to: Some("ada".into()), ..Default::default() };
-    mail.update_state(StateUpdate::values(update).as_node(MailNode::Mail)).unwrap();
+    mail.update_state(StateUpdate::as_node(MailNode::Mail, update)).unwrap();
     assert_eq!(mail.invoke(Command::proceed()).unwrap().interrupts[0].value, "ada #3");
 }

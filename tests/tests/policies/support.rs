@@ -65,7 +65,9 @@ impl Driver {
 
 /// What the functions of one test have done. It is their run context.
 #[derive(Clone, Default)]
-pub struct Trace(Arc<(Mutex<Vec<(String, Instant)>>, Condvar)>);
+pub struct Trace(Arc<(Mutex<Events>, Condvar)>);
+
+type Events = Vec<(String, Instant)>;
 
 impl Trace {
     /// Notes an event, and gives how often it has happened.
@@ -96,8 +98,7 @@ impl Trace {
     }
 
     pub fn wait_for(&self, event: &str, times: usize) {
-        let is_short =
-            |events: &mut Vec<(String, Instant)>| events.iter().filter(|(known, _)| known == event).count() < times;
+        let is_short = |events: &mut Events| events.iter().filter(|(known, _)| known == event).count() < times;
         let timed_out =
             self.0.1.wait_timeout_while(self.0.0.lock().unwrap(), PATIENCE, is_short).unwrap().1.timed_out();
         assert!(!timed_out, "`{event}` did not happen {times} times");

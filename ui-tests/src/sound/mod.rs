@@ -5,6 +5,7 @@ pub mod allowed_hazards;
 pub mod barrier;
 pub mod branches_that_merge;
 pub mod deferred_merge;
+pub mod durable_tasks;
 pub mod error_handler;
 pub mod fan_out_in_one_branch;
 pub mod handoff;

@@ -102,7 +102,11 @@ impl<T: Send + 'static, C> Call<T, C> {
                     all.push(next);
                     all
                 };
-                ends.await.into_iter().fold(Ok(Ok(Vec::new())), |all, next| combine(all, next, push))
+                let mut all = Ok(Ok(Vec::new()));
+                for next in ends.await {
+                    all = combine(all, next, push);
+                }
+                all
             }
         })
     }
