@@ -111,6 +111,11 @@ impl Error {
         std::iter::successors(self.source(), |error| (*error).source()).find_map(|error| error.downcast_ref())
     }
 
+    /// Whether the call does not fit the thread. That is no failure of a node, so nothing retries or handles it.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self, Self::WrongAnswer { .. } | Self::Mismatch { .. })
+    }
+
     pub(crate) fn of_saver(error: SaverError, thread: &str) -> Self {
         match error {
             SaverError::Busy => Self::ThreadBusy { thread: thread.to_owned() },

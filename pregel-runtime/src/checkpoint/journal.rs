@@ -31,6 +31,8 @@ pub(crate) struct Journal {
     saver: Arc<dyn Saver>,
     pub(crate) thread: Arc<str>,
     pub(crate) durability: Durability,
+    /// Whether its records only make sense together, so that dropping it takes them back.
+    pub(crate) is_atomic: bool,
     token: u64,
     /// The head when the thread was claimed.
     first: u64,
@@ -76,6 +78,7 @@ impl Journal {
             saver,
             thread,
             durability,
+            is_atomic: false,
             token: claim.token,
             first: claim.head,
             previous: claim.previous,
@@ -269,7 +272,7 @@ impl Drop for Journal {
             return;
         }
         let _ = match self.pushed().records {
-            0 => self.roll_back(),
+            records if records == 0 || self.is_atomic => self.roll_back(),
             _ if std::thread::panicking() => self.release(ThreadStatus::Failed),
             _ => self.release(ThreadStatus::Paused),
         };

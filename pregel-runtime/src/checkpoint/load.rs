@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::MAX_SEQ;
-use super::names::{Resolver, task_key};
+use super::names::{Resolver, has_memory, task_key};
 use super::reader::{Folded, Reader, Window};
-use super::record::{Blob, Checkpoint, Head, Note, Route, Source, Stored, StoredWrite, TaskKey};
+use super::record::{Blob, Checkpoint, Head, Note, Rewind, Route, Source, Stored, StoredWrite, TaskKey};
 use super::recorder::{Log, Order, Recorder};
 use crate::channel::Channels;
 use crate::engine::view::Interrupt;
 use crate::engine::{Effect, Engine, InterruptId, Layout, Pooled, Stage, TaskId};
 use crate::error::{Error, contain};
-use crate::wiring::START;
+use crate::wiring::{Memory, START};
 
 /// An engine at a checkpoint, with its callers' commands applied and its tasks not yet given their results.
 pub(crate) struct Loaded {
@@ -31,6 +31,8 @@ pub(crate) struct Notes {
     pub(crate) tasks: HashMap<TaskKey, Progress>,
     pub(crate) answers: HashMap<InterruptId, serde_json::Value>,
     pub(crate) calls: HashMap<TaskId, Blob>,
+    /// Where the step was last begun again.
+    restarted: Option<u64>,
 }
 
 /// How far one task got.
@@ -89,6 +91,7 @@ impl Notes {
                 self.tasks.values_mut().for_each(|progress| progress.result = None);
                 self.answers.clear();
                 self.calls.clear();
+                self.restarted = Some(seq);
             }
         }
     }
@@ -100,8 +103,11 @@ impl Notes {
 
     /// The questions that wait for an answer.
     pub(crate) fn pending(&self) -> impl Iterator<Item = &Interrupt> {
-        let open = self.tasks.values().filter(|progress| !progress.is_done());
-        open.flat_map(|progress| &progress.questions).filter(|question| !self.answers.contains_key(&question.id))
+        self.tasks.values().filter(|task| !task.is_done()).flat_map(|task| self.unanswered(task))
+    }
+
+    pub(crate) fn unanswered<'a>(&'a self, task: &'a Progress) -> impl Iterator<Item = &'a Interrupt> {
+        task.questions.iter().filter(|question| !self.answers.contains_key(&question.id))
     }
 }
 
@@ -171,6 +177,9 @@ impl<'a> Loader<'a> {
 
         let (notes, is_latest) = self.window.notes(seq)?;
         let (mut notes, mut log) = (Notes::new(notes), Log::default());
+        if is_latest {
+            self.check_subgraphs(&checkpoint, &notes)?;
+        }
         for (seq, command) in std::mem::take(&mut notes.commands) {
             let start = engine.effects.list.len();
             engine.effects.list.extend(resolver.effects(&command.writes, &command.routes)?);
@@ -179,6 +188,24 @@ impl<'a> Loader<'a> {
             log.add(&engine, Order::Command, false, is_latest.then_some(seq), command.writes);
         }
         Ok(Loaded { engine, head: checkpoint.head, notes, is_latest, input: checkpoint.plan.input.writes, log })
+    }
+
+    /// Refuses a subgraph that is under way if its node would no longer take it up.
+    fn check_subgraphs(&self, checkpoint: &Checkpoint, notes: &Notes) -> Result<(), Error> {
+        for planned in checkpoint.plan.tasks.iter().filter(|planned| planned.nested) {
+            let node = self.layout.index().node_by_key.get(&*planned.node);
+            if node.is_none_or(|&node| has_memory(self.layout, node, Memory::PerTask)) {
+                continue;
+            }
+            let task = planned.key();
+            let inner = format!("{}|{}:{}", self.namespace, task.node, checkpoint.head.task_id(&task));
+            let is_done = notes.tasks.get(&task).is_some_and(Progress::is_done);
+            if !is_done && self.reader.latest(inner.trim_start_matches('|'), MAX_SEQ)?.is_some() {
+                let reason = "the thread stopped inside it, and it is no longer a subgraph with memory per task";
+                return Err(Resolver(self.layout).mismatch(&task.node, reason));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -228,7 +255,12 @@ impl Loaded {
 
     /// Hands the checkpoint over to a recorder, which goes on from it.
     pub(crate) fn attach(self, recorder: &mut Recorder) -> (Pooled, Notes) {
+        let restart = self.notes.restarted.map(|since| Rewind { through: self.head.seq(), since });
+        recorder.rewind = restart.or(self.head.rewind);
         (recorder.head, recorder.is_latest) = (Some(self.head), self.is_latest);
+        if !self.is_latest {
+            recorder.go_back();
+        }
         (recorder.input, recorder.log) = (self.input, self.log);
         (self.engine, self.notes)
     }

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use super::record::{Blob, Name, OpenJoin, Plan, Planned, Route, Stored, StoredWrite, TaskKey};
-use crate::channel::{Codec, Migration, Value, pack};
+use crate::channel::{Codec, Migration, Ops, Value, pack};
 use crate::engine::{Cause, Effect, Engine, Layout, Stage, Task};
 use crate::error::Error;
 use crate::wiring::{ChannelId, Kind, Memory, NodeId, START};
@@ -23,8 +23,17 @@ pub(crate) fn is_stored(layout: &Layout, channel: ChannelId) -> bool {
     !matches!(layout.wiring.channels[channel].kind, Kind::Untracked)
 }
 
+pub(super) fn has_memory(layout: &Layout, node: NodeId, memory: Memory) -> bool {
+    layout.wiring.nodes[node].subgraph.is_some_and(|subgraph| subgraph.memory == memory)
+}
+
 pub(crate) fn task_key(layout: &Layout, task: &Task) -> TaskKey {
     TaskKey { node: layout.wiring.nodes[task.node].key.into(), send: task.send() }
+}
+
+/// A channel's migrations lead to the type of its value, so they leave alone a write that has another type.
+fn migrations(ops: &Ops, whole: bool) -> &'static [Migration] {
+    if ops.codec(whole).is_for_same_type(ops.value) { ops.migrations } else { &[] }
 }
 
 impl Writer {
@@ -45,7 +54,7 @@ impl Writer {
     /// A channel's whole value, or one write to it.
     pub(crate) fn value(self, channel: ChannelId, whole: bool, value: Option<&dyn Any>) -> Result<Blob, Error> {
         let ops = &self.layout.channels[channel];
-        self.blob(self.layout.wiring.channels[channel].name, ops.codec(whole), ops.migrations.len(), value)
+        self.blob(self.layout.wiring.channels[channel].name, ops.codec(whole), migrations(ops, whole).len(), value)
     }
 
     fn payload(self, node: NodeId, value: &Value) -> Result<Blob, Error> {
@@ -105,7 +114,8 @@ impl Writer {
         let nodes = |nodes: &[NodeId]| nodes.iter().map(|&node| self.node(node)).collect();
         let planned = |task: &Task| {
             let payload = task.payload.as_ref().map(|payload| self.payload(task.node, payload)).transpose()?;
-            Ok(Planned { node: self.node(task.node), cause: task.cause, carried: task.carried, payload })
+            let nested = has_memory(self.layout, task.node, Memory::PerTask);
+            Ok(Planned { node: self.node(task.node), cause: task.cause, carried: task.carried, nested, payload })
         };
         let open = |&id: &usize| {
             let sources = || wiring.joins[id].sources.iter().zip(&engine.joins[id].seen);
@@ -169,7 +179,7 @@ impl Resolver {
 
     pub(crate) fn value(self, channel: ChannelId, whole: bool, blob: &Blob) -> Result<Value, Error> {
         let ops = &self.0.channels[channel];
-        self.decode(self.0.wiring.channels[channel].name, ops.codec(whole), ops.migrations, blob)
+        self.decode(self.0.wiring.channels[channel].name, ops.codec(whole), migrations(ops, whole), blob)
     }
 
     fn payload(self, node: NodeId, blob: &Blob) -> Result<Value, Error> {
@@ -215,7 +225,7 @@ impl Resolver {
     pub(crate) fn plan(self, plan: &Plan, engine: &mut Engine) -> Result<(), Error> {
         let (index, wiring) = (self.0.index(), self.0.wiring);
         for key in &plan.remembering {
-            let remembers = |&node: &NodeId| wiring.nodes[node].subgraph.is_some_and(|s| s.memory == Memory::PerThread);
+            let remembers = |&node: &NodeId| has_memory(self.0, node, Memory::PerThread);
             self.known(index.node_by_key.get(&**key).copied().filter(remembers), key, "the memory of a subgraph")?;
         }
         engine.fresh.extend(plan.fresh.iter().filter_map(|key| index.channel_by_key.get(&**key)));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::record::{Blob, Change, Checkpoint, Name, Note, Place, StoredWrite, corrupt, open};
+use super::record::{Blob, Change, Checkpoint, Name, Note, Place, Rewind, StoredWrite, corrupt, open};
 use super::{Journal, MAX_SEQ, Query, Record, RecordKind, Saver};
 use crate::engine::CheckpointId;
 use crate::error::Error;
@@ -33,6 +33,11 @@ pub(crate) struct Folded {
     pub(crate) is_whole: bool,
 }
 
+/// Whether a stored namespace is that of a subgraph whose memory lasts as long as the thread.
+pub(crate) fn is_per_thread(namespace: &str) -> bool {
+    !namespace.is_empty() && !namespace.contains(':')
+}
+
 impl Reader {
     pub(crate) fn thread(&self) -> &str {
         match self {
@@ -59,6 +64,21 @@ impl Reader {
         Ok(self.checkpoints(namespace, through, 1)?.pop())
     }
 
+    /// A subgraph's latest checkpoint at or before `through`, among those of the branch that has this `rewind`.
+    pub(crate) fn latest_on_branch(
+        &self,
+        namespace: &str,
+        mut through: u64,
+        mut rewind: Option<Rewind>,
+    ) -> Result<Option<Checkpoint>, Error> {
+        loop {
+            let Some(found) = self.latest(namespace, through)? else { return Ok(None) };
+            let Some(back) = rewind.filter(|back| found.head.seq() < back.since) else { return Ok(Some(found)) };
+            through = through.min(back.through);
+            rewind = self.latest("", back.through)?.and_then(|root| root.head.rewind);
+        }
+    }
+
     /// A checkpoint of any namespace, with that namespace.
     pub(crate) fn find(&self, id: CheckpointId) -> Result<(String, Checkpoint), Error> {
         let seqs = id.seq()..=id.seq().min(MAX_SEQ);
@@ -70,7 +90,10 @@ impl Reader {
 
     /// The checkpoint of this namespace with this id, or else its latest.
     pub(crate) fn addressed(&self, namespace: &str, id: Option<CheckpointId>) -> Result<Option<Checkpoint>, Error> {
-        let Some(id) = id else { return self.latest(namespace, MAX_SEQ) };
+        let Some(id) = id else {
+            let root = if is_per_thread(namespace) { self.latest("", MAX_SEQ)? } else { None };
+            return self.latest_on_branch(namespace, MAX_SEQ, root.and_then(|root| root.head.rewind));
+        };
         let (found_in, found) = self.find(id)?;
         if found_in == namespace { Ok(Some(found)) } else { Err(self.unknown(id)) }
     }

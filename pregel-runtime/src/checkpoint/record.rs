@@ -55,11 +55,20 @@ pub(crate) struct Head {
     pub(crate) seed: Option<TaskId>,
     /// In a subgraph, the parent's task that runs it.
     pub(crate) owner: Option<TaskId>,
+    /// In the root, the last time that its branch went back.
+    pub(crate) rewind: Option<Rewind>,
     /// From this record on, each checkpoint of the namespace is the base of the next, so one read fetches them.
     pub(crate) from: u64,
     /// The bytes that loading it reads, and the number at which storing the whole state is next considered.
     pub(crate) weight: u64,
     pub(crate) threshold: u64,
+}
+
+/// A branch went back to `through` at `since`. What subgraphs stored between the two belongs to another branch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Rewind {
+    pub(crate) through: u64,
+    pub(crate) since: u64,
 }
 
 impl Head {
@@ -118,7 +127,16 @@ pub(crate) struct Planned {
     pub(crate) node: Name,
     pub(crate) cause: Cause,
     pub(crate) carried: bool,
+    /// Whether it is a subgraph whose memory is per task.
+    pub(crate) nested: bool,
     pub(crate) payload: Option<Blob>,
+}
+
+impl Planned {
+    pub(crate) fn key(&self) -> TaskKey {
+        let send = if let Cause::Send(position) = self.cause { Some(position) } else { None };
+        TaskKey { node: self.node.clone(), send }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::load::Progress;
 use super::names::{Writer, is_stored, task_key};
-use super::record::{Change, Checkpoint, Head, Note, Place, Source, Stored, StoredWrite, TaskKey, seal};
+use super::record::{Change, Checkpoint, Head, Note, Place, Rewind, Source, Stored, StoredWrite, TaskKey, seal};
 use super::{Durability, Journal, Metadata, Record, RecordKind};
 use crate::channel::pack;
 use crate::engine::{CheckpointId, Effect, Engine, TaskId};
@@ -62,6 +62,8 @@ pub(crate) struct Recorder {
     pub(crate) namespace: String,
     pub(crate) writer: Writer,
     owner: Option<TaskId>,
+    /// What the next checkpoints say of their branch.
+    pub(crate) rewind: Option<Rewind>,
     metadata: Metadata,
     /// The checkpoint that the engine is at.
     pub(crate) head: Option<Head>,
@@ -92,6 +94,7 @@ impl Recorder {
             namespace,
             writer,
             owner,
+            rewind: None,
             metadata,
             head,
             is_latest: true,
@@ -110,6 +113,13 @@ impl Recorder {
     /// Stays with the task that ran the subgraph before, as an update from outside does.
     pub(crate) fn keep_owner(&mut self) {
         self.owner = self.head.as_ref().and_then(|head| head.owner);
+    }
+
+    /// Disowns all that subgraphs have stored since the root's checkpoint.
+    pub(crate) fn go_back(&mut self) {
+        if let Some(head) = self.head.as_ref().filter(|_| self.namespace.is_empty()) {
+            self.rewind = Some(Rewind { through: head.seq(), since: self.journal.reserve() });
+        }
     }
 
     /// Notes something about the current step, and gives its place if a checkpoint may point there.
@@ -183,6 +193,7 @@ impl Recorder {
             metadata,
             seed: None,
             owner,
+            rewind: self.rewind,
             from: seq,
             weight: 0,
             threshold: FLOOR,

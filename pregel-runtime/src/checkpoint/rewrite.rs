@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::reader::Reader;
-use super::record::{Checkpoint, Head, Note, Source, open};
+use super::reader::{Reader, is_per_thread};
+use super::record::{Checkpoint, Head, Note, Planned, Rewind, Source, open};
 use super::recorder::FORK_WEIGHT;
 use super::{Journal, MAX_SEQ, Query, Record, RecordKind};
 use crate::error::Error;
@@ -12,19 +12,38 @@ use crate::error::Error;
 /// How many records are read at a time.
 const PAGE: usize = 1024;
 
+/// What [`branch`] does with the subgraph whose checkpoint was addressed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Addressed<'a> {
+    /// The same as with every level.
+    Kept,
+    /// Its step starts with new tasks.
+    Anew(&'a str),
+    /// The caller forks it.
+    Skipped(&'a str),
+}
+
 /// Forks every level of the run as it stood at `moment`, with its finished tasks, questions and answers, so that
-/// going on from the latest checkpoints goes on from there. The level in `anew` starts its step with new tasks.
-pub(crate) fn branch(journal: &Arc<Journal>, moment: u64, anew: Option<&str>) -> Result<(), Error> {
+/// going on from the latest checkpoints goes on from there.
+pub(crate) fn branch(journal: &Arc<Journal>, moment: u64, addressed: Addressed<'_>) -> Result<(), Error> {
     let reader = Reader::Claimed(journal.clone());
     let root = reader.latest("", moment)?.map_or(0, |root| root.head.seq());
-    let mut levels: BTreeMap<String, (Checkpoint, Vec<Record>)> = BTreeMap::new();
+    let mut levels = Levels::new();
     for record in reader.read(&Query { seqs: root..=moment.min(MAX_SEQ), ..Query::ALL })? {
         if record.kind == RecordKind::Checkpoint {
             levels.insert(record.namespace.clone(), (open(&record)?, Vec::new()));
         } else if let Some((_, notes)) = levels.get_mut(&record.namespace) {
-            notes.push(record);
+            notes.push(open(&record)?);
         }
     }
+    if let Addressed::Anew(inner) | Addressed::Skipped(inner) = addressed {
+        let outermost = inner.split('|').next().unwrap_or(inner);
+        if !ran_in_step(&levels, outermost) {
+            let checkpoint = format!("for the step that ran `{outermost}` then");
+            return Err(Error::UnknownCheckpoint { thread: reader.thread().to_owned(), checkpoint });
+        }
+    }
+    levels.retain(|namespace, _| addressed != Addressed::Skipped(namespace));
     for (namespace, (old, notes)) in levels {
         let (id, base) = (journal.new_id(), Some(old.head.seq()));
         let head = Head {
@@ -33,17 +52,30 @@ pub(crate) fn branch(journal: &Arc<Journal>, moment: u64, anew: Option<&str>) ->
             step: old.head.step + 1,
             source: Source::Fork,
             time: super::recorder::now(),
-            seed: (anew != Some(&namespace)).then(|| old.head.seed()),
+            seed: (addressed != Addressed::Anew(&namespace)).then(|| old.head.seed()),
+            rewind: namespace.is_empty().then_some(Rewind { through: moment, since: id.seq() }),
             from: id.seq(),
             weight: old.head.weight + FORK_WEIGHT,
             ..old.head
         };
         journal.push(Checkpoint { head, base, changes: Vec::new(), plan: old.plan }.record(&namespace));
         for note in &notes {
-            journal.note(&namespace, &open::<Note>(note)?);
+            journal.note(&namespace, note);
         }
     }
     Ok(())
+}
+
+/// The checkpoint of each namespace at one moment, with its notes so far.
+type Levels = BTreeMap<String, (Checkpoint, Vec<Note>)>;
+
+/// Whether the root's step is the one that ran a subgraph. A subgraph's memory outlives the root's checkpoints that
+/// are pruned, or that `exit` durability never stored.
+fn ran_in_step(levels: &Levels, namespace: &str) -> bool {
+    let (Some((root, notes)), Some((inner, _))) = (levels.get(""), levels.get(namespace)) else { return false };
+    let is_owner = |task: &Planned| inner.head.owner == Some(root.head.task_id(&task.key()));
+    let adds_tasks = |note: &Note| matches!(note, Note::Command(_));
+    !is_per_thread(namespace) || root.plan.tasks.iter().any(is_owner) || notes.iter().any(adds_tasks)
 }
 
 fn for_each_page(
@@ -74,29 +106,37 @@ pub(crate) fn copy(from: &Reader, to: &Journal) -> Result<(), Error> {
 /// Queues the removal of all but the root's latest `keep` checkpoints and what they need, and counts the removed.
 pub(crate) fn prune(journal: &Arc<Journal>, keep: usize) -> Result<usize, Error> {
     let reader = Reader::Claimed(journal.clone());
-    let Some(cut) = reader.checkpoints("", MAX_SEQ, keep)?.last().map(|oldest| oldest.head.seq()) else { return Ok(0) };
+    let roots = reader.checkpoints("", MAX_SEQ, keep)?;
+    let Some(cut) = roots.last().map(|oldest| oldest.head.seq()) else { return Ok(0) };
 
-    // Before the cut, only the last checkpoint of each subgraph with memory per thread is still wanted.
-    let (mut remembered, mut kept, mut removed) = (BTreeMap::new(), Vec::new(), 0);
+    let (mut remembering, mut kept, mut removed) = (BTreeSet::new(), BTreeMap::new(), 0);
     for_each_page(&reader, &Query { kind: Some(RecordKind::Checkpoint), ..Query::ALL }, |page| {
         for record in page {
             if record.seq >= cut {
-                kept.push(record);
-            } else if record.namespace.is_empty() || record.namespace.contains(':') {
-                removed += 1;
-            } else {
-                removed += usize::from(remembered.insert(record.namespace.clone(), record).is_some());
+                kept.insert(record.seq, record);
+                continue;
+            }
+            removed += 1;
+            if is_per_thread(&record.namespace) {
+                remembering.insert(record.namespace);
             }
         }
         Ok(())
     })?;
-    kept.extend(remembered.into_values());
+    // Before the cut, a subgraph with memory per thread keeps its last checkpoint on each branch that stays.
+    let branches: BTreeSet<_> = roots.iter().map(|root| root.head.rewind).collect();
+    for namespace in &remembering {
+        for &rewind in &branches {
+            if let Some(last) = reader.latest_on_branch(namespace, cut - 1, rewind)? {
+                removed -= usize::from(kept.insert(last.head.seq(), last.record(namespace)).is_none());
+            }
+        }
+    }
 
-    let survivors: BTreeSet<u64> = kept.iter().map(|record| record.seq).collect();
     let mut rewritten = Vec::new();
-    for record in &kept {
+    for record in kept.values() {
         let mut checkpoint: Checkpoint = open(record)?;
-        let orphaned = checkpoint.head.parent.is_some_and(|parent| !survivors.contains(&parent.seq()));
+        let orphaned = checkpoint.head.parent.is_some_and(|parent| !kept.contains_key(&parent.seq()));
         let uprooted = checkpoint.base.is_some_and(|base| base < cut);
         if uprooted {
             let window = reader.window(&record.namespace, checkpoint.head.from..=record.seq)?;

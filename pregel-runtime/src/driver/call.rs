@@ -128,8 +128,11 @@ async fn run_on_thread(host: &Arc<Host>, program: &'static Program, request: Req
         Ok(_) | Err(Error::Cancelled | Error::Drained) => ThreadStatus::Paused,
         Err(_) => ThreadStatus::Failed,
     };
+    let is_refusal = result.as_ref().is_err_and(|error| error.is_refusal());
     drop(level.core.recorder);
-    let closed = host.io(blocks, move || if began { session.close(status) } else { session.journal.roll_back() }).await;
+    let closed = host
+        .io(blocks, move || if began { session.close(status, is_refusal) } else { session.journal.roll_back() })
+        .await;
     // A result that was not stored is no success. After another error, the first is the one to act on.
     let paused = match result {
         Err(error) if matches!(*error, Error::Cancelled | Error::Drained) => {

@@ -152,7 +152,7 @@ pub(super) async fn run_within(
     let result = Child::watch(Child::begin(&child.site, outer, owner), pin!(child.run_nested(nest))).await;
     let Err(halt) = result else { return Ok(child.core.engine) };
     Err(match *halt {
-        Halt::Failed(error) if !matches!(error, Error::WrongAnswer { .. }) => error,
+        Halt::Failed(error) if !error.is_refusal() => error,
         halt => task.pass_up(halt, program.layout.wiring.name),
     })
 }
@@ -223,11 +223,7 @@ fn find(
     resuming: Option<TaskId>,
 ) -> Result<Option<(Loaded, bool)>, Error> {
     let reader = Reader::Claimed(session.journal.clone());
-    let rewind = session.rewind(namespace);
-    let mut latest = reader.latest(namespace, MAX_SEQ)?;
+    let latest = reader.latest_on_branch(namespace, MAX_SEQ, session.rewind)?;
     let continues = resuming.is_some() && latest.as_ref().is_some_and(|latest| latest.head.owner == resuming);
-    if let Some(through) = rewind.filter(|_| !continues) {
-        latest = reader.latest(namespace, through)?;
-    }
     latest.map(|latest| Ok((Loader::one(&reader, namespace, layout, latest)?, continues))).transpose()
 }

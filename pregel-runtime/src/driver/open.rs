@@ -1,10 +1,11 @@
 //! Claims a thread and decides where a call takes it up. All of this blocks, and none of it runs a node.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Resume;
 use crate::checkpoint::record::{Checkpoint, Note};
-use crate::checkpoint::{Journal, Loader, MAX_SEQ, Notes, Reader, Recorder, Source, Writer, branch};
+use crate::checkpoint::{Addressed, Journal, Loader, MAX_SEQ, Notes, Reader, Recorder, Source, Writer, branch};
 use crate::engine::{InterruptId, Layout, Pooled};
 use crate::error::Error;
 use crate::task::{Options, Session};
@@ -28,11 +29,12 @@ pub(super) enum Opening {
     Restart,
 }
 
-pub(super) fn claim(options: &Options, create: bool) -> Result<Arc<Journal>, Error> {
+pub(super) fn claim(options: &Options, layout: &Layout, create: bool) -> Result<Journal, Error> {
     let (saver, thread) = options.thread()?;
+    options.check_labels(layout.wiring.name)?;
     let journal = Journal::claim(saver.clone(), thread.clone(), create, options.durability)?;
     journal.label(options.thread_metadata.clone());
-    Ok(Arc::new(journal))
+    Ok(journal)
 }
 
 pub(super) fn recorder(
@@ -52,7 +54,7 @@ pub(super) fn open(
     resume: Option<Box<Resume>>,
 ) -> Result<Opened, Error> {
     let answers = resume.is_some();
-    let opened = claim(options, is_input).and_then(|journal| {
+    let opened = claim(options, layout, is_input).map(Arc::new).and_then(|journal| {
         take_up(options, &journal, layout, is_input, resume).inspect_err(|_| drop(journal.roll_back()))
     });
     match opened {
@@ -71,22 +73,21 @@ fn take_up(
     let reader = Reader::Claimed(journal.clone());
     let (mut session, mut recorder) =
         (Session::new(journal.clone()), recorder(options, journal, String::new(), layout));
-    let mut addressed = None;
+    let (mut addressed, mut shown) = (None, None);
     if let Some(id) = options.checkpoint {
         let (namespace, found) = reader.find(id)?;
+        let root = reader.latest("", id.seq())?.ok_or_else(|| reader.unknown(id))?;
         if let Some(resume) = &resume {
-            let root = reader.latest("", id.seq())?.ok_or_else(|| reader.unknown(id))?;
-            session.rewind = moment_of_asking(&reader, &root, resume)?;
-            session.rewind.map(|moment| branch(journal, moment, None)).transpose()?;
+            shown = (!namespace.is_empty()).then(|| questions_at(&reader, &namespace, id.seq())).transpose()?;
+            if let Some(moment) = moment_of_asking(&reader, &root, resume, shown.as_ref())? {
+                branch(journal, moment, Addressed::Kept)?;
+            }
         } else if namespace.is_empty() {
-            let is_edit = matches!(found.head.source, Source::Update | Source::Fork);
-            session.rewind = Some(found.head.parent.filter(|_| is_edit).unwrap_or(id).seq());
             addressed = Some(found);
         } else if is_input {
             return Err(reader.unknown(id));
         } else {
-            session.rewind = Some(id.seq());
-            branch(journal, id.seq(), Some(&namespace))?;
+            branch(journal, id.seq(), Addressed::Anew(&namespace))?;
         }
     }
 
@@ -105,6 +106,10 @@ fn take_up(
     let loaded = Loader::one(&reader, "", layout, found)?;
     let is_open_edit = loaded.is_latest && matches!(loaded.head.source, Source::Update | Source::Fork);
     let (engine, mut notes) = loaded.attach(&mut recorder);
+    if replays {
+        recorder.go_back();
+    }
+    session.rewind = recorder.rewind;
     let opening = match (is_input, replays) {
         (true, _) => Opening::Input,
         (false, true) if !is_open_edit => Opening::Fork,
@@ -113,7 +118,7 @@ fn take_up(
         (false, false) => {
             session.answers = notes.answers.clone();
             if let Some(resume) = resume {
-                let answers = bind(*resume, &notes)?;
+                let answers = bind(*resume, pending(&notes, shown.as_ref()))?;
                 session.offered = answers.iter().map(|(id, _)| *id).collect();
                 session.answers.extend(answers.clone());
                 journal.note("", &Note::Answers(answers));
@@ -125,9 +130,21 @@ fn take_up(
     Ok(Opened { session, recorder, engine, opening })
 }
 
+type Questions = BTreeSet<InterruptId>;
+
+/// The questions that a subgraph's checkpoint shows in history.
+fn questions_at(reader: &Reader, namespace: &str, seq: u64) -> Result<Questions, Error> {
+    let notes = Notes::new(reader.window(namespace, seq..=reader.step_end(namespace, seq)?)?.notes(seq)?.0);
+    Ok(notes.tasks.values().flat_map(|task| &task.questions).map(|question| question.id).collect())
+}
+
+/// The questions that wait for an answer: all of them, or those among `shown`.
+fn pending(notes: &Notes, shown: Option<&Questions>) -> Questions {
+    notes.pending().map(|question| question.id).filter(|id| shown.is_none_or(|shown| shown.contains(id))).collect()
+}
+
 /// Matches answers to the questions that are pending.
-fn bind(resume: Resume, notes: &Notes) -> Result<Vec<(InterruptId, serde_json::Value)>, Error> {
-    let pending: std::collections::BTreeSet<_> = notes.pending().map(|question| question.id).collect();
+fn bind(resume: Resume, pending: Questions) -> Result<Vec<(InterruptId, serde_json::Value)>, Error> {
     match resume {
         Resume::One(_) if pending.len() > 1 => {
             Err(Error::AmbiguousResume { pending: pending.iter().map(ToString::to_string).collect() })
@@ -144,15 +161,26 @@ fn bind(resume: Resume, notes: &Notes) -> Result<Vec<(InterruptId, serde_json::V
 }
 
 /// The last moment of a checkpoint's step at which these answers' questions were pending, unless that is now.
-fn moment_of_asking(reader: &Reader, root: &Checkpoint, resume: &Resume) -> Result<Option<u64>, Error> {
+fn moment_of_asking(
+    reader: &Reader,
+    root: &Checkpoint,
+    resume: &Resume,
+    shown: Option<&Questions>,
+) -> Result<Option<u64>, Error> {
     let (seq, end) = (root.head.seq(), reader.step_end("", root.head.seq())?);
-    let fits = |notes: &Notes| match resume {
-        Resume::One(_) => notes.pending().next().is_some(),
-        Resume::ById(answers) => answers.iter().all(|(id, _)| notes.pending().any(|question| question.id == *id)),
+    let fits = |notes: &Notes| match (resume, pending(notes, shown)) {
+        (Resume::One(_), pending) => !pending.is_empty(),
+        (Resume::ById(answers), pending) => answers.iter().all(|(id, _)| pending.contains(id)),
     };
     let (mut notes, mut moment) = (Notes::default(), None);
     for (seq, note) in reader.window("", seq..=end)?.notes(seq)?.0 {
-        if matches!(note, Note::Answers(_)) && fits(&notes) {
+        let settles = match &note {
+            Note::Answers(_) => true,
+            // An update stood in for the task, or it finished without asking again.
+            Note::Done(task, _) => notes.tasks.get(task).is_some_and(|task| notes.unanswered(task).next().is_some()),
+            _ => false,
+        };
+        if settles && fits(&notes) {
             moment = Some(seq - 1);
         }
         notes.add(seq, note);

@@ -1,14 +1,17 @@
 //! `update_state`: supersteps whose writes come from the caller. All of them are stored, or none.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::level::{Core, Level};
 use super::open::{claim, recorder};
 use super::perform::{Job, route};
 use super::site::{Seed, Site, Who};
-use crate::checkpoint::record::Note;
-use crate::checkpoint::{Journal, Loader, Notes, Reader, Recorder, Source, ThreadStatus, task_key};
-use crate::engine::{CheckpointId, Effect, Layout, Pooled, Stage};
+use crate::checkpoint::record::{Head, Note};
+use crate::checkpoint::{
+    Addressed, Journal, Loader, MAX_SEQ, Notes, Reader, Recorder, Source, ThreadStatus, branch, is_per_thread, task_key,
+};
+use crate::engine::{CheckpointId, Effect, Layout, Namespace, Pooled, Stage};
 use crate::error::Error;
 use crate::task::{Flow, Halt, Host, Options, Program};
 use crate::wiring::{NodeId, START};
@@ -32,16 +35,18 @@ pub(crate) async fn update(
     let (blocks, is_root) = (options.thread()?.0.blocks(), options.namespace.is_root());
     let ends = matches!(edits.first(), Some(Edit::End));
     let open = move || {
-        let journal = claim(&options, is_root && options.checkpoint.is_none())?;
+        let mut journal = claim(&options, &program.layout, is_root && options.checkpoint.is_none())?;
+        journal.is_atomic = true;
+        let journal = Arc::new(journal);
         load(&options, &journal, &program.layout, ends).inspect_err(|_| drop(journal.roll_back()))
     };
-    let (recorder, engine, notes) = host.io(blocks, open).await?;
+    let Edited { recorder, engine, mut notes, edits_memory } = host.io(blocks, open).await?;
     let journal = recorder.journal.clone();
     let site = Site { namespace: host.options.namespace.clone(), ..Site::new(host, program) };
     let mut level = Level { site, core: Core::new(engine, Some(recorder)) };
     level.limit();
 
-    let (mut result, mut notes) = (Ok(()), notes);
+    let mut result = Ok(());
     for edit in edits {
         result = level.edit(edit, notes.take()).await;
         if result.is_err() {
@@ -51,19 +56,27 @@ pub(crate) async fn update(
     let id = level.core.recorder.as_ref().and_then(|recorder| recorder.head.as_ref()).map(|head| head.id);
     let result =
         result.map_err(|halt| *halt.into_error()).and_then(|()| id.ok_or_else(|| level.invalid("no update was given")));
-    let status = if is_root && level.core.engine.tasks.is_empty() { ThreadStatus::Done } else { ThreadStatus::Paused };
+    let status = match journal.previous() {
+        Some(previous) if edits_memory => previous,
+        _ if is_root && level.core.engine.tasks.is_empty() => ThreadStatus::Done,
+        _ => ThreadStatus::Paused,
+    };
     let keeps = result.is_ok();
     let closed = host.io(blocks, move || if keeps { journal.release(status) } else { journal.roll_back() }).await;
     result.and_then(|id| Ok(closed.map(|()| id)?))
 }
 
-/// The addressed checkpoint, and the notes whose finished tasks the update keeps.
-fn load(
-    options: &Options,
-    journal: &Arc<Journal>,
-    layout: &'static Layout,
-    ends: bool,
-) -> Result<(Box<Recorder>, Pooled, Option<Notes>), Error> {
+/// The checkpoint that an update starts from.
+struct Edited {
+    recorder: Box<Recorder>,
+    engine: Pooled,
+    /// The notes whose finished tasks the update keeps.
+    notes: Option<Notes>,
+    /// Whether it is what a subgraph remembers between its runs, so that no work comes of the update.
+    edits_memory: bool,
+}
+
+fn load(options: &Options, journal: &Arc<Journal>, layout: &'static Layout, ends: bool) -> Result<Edited, Error> {
     let (reader, namespace) = (Reader::Claimed(journal.clone()), options.namespace.stored());
     let mut recorder = recorder(options, journal, namespace.clone(), layout);
     let Some(found) = reader.addressed(&namespace, options.checkpoint)? else {
@@ -73,7 +86,7 @@ fn load(
                 checkpoint: format!("in `{namespace}`"),
             });
         }
-        return Ok((recorder, Pooled::new(layout), None));
+        return Ok(Edited { recorder, engine: Pooled::new(layout), notes: None, edits_memory: false });
     };
     let loaded = Loader::one(&reader, &namespace, layout, found.clone())?;
     let mut keeps = (loaded.is_latest || ends) && loaded.notes.tasks.values().any(|task| task.is_done());
@@ -84,12 +97,35 @@ fn load(
         trial.engine.forget_unfinished();
         keeps = trial.engine.fold().is_ok();
     }
-    if !namespace.is_empty() {
-        forget_questions(&reader, journal, options, &namespace)?;
+    let is_over = is_over(&reader, &options.namespace, &loaded.head)?;
+    match options.checkpoint {
+        _ if namespace.is_empty() => {}
+        _ if !is_over => forget_questions(&reader, journal, options, &namespace)?,
+        Some(id) => branch(journal, id.seq(), Addressed::Skipped(&namespace))?,
+        None if is_per_thread(&namespace) => {}
+        None => {
+            let reason = "that run of the subgraph is over; to fork it, name one of its checkpoints with `at`";
+            return Err(Error::Invalid { graph: layout.wiring.name, reason: reason.to_owned() });
+        }
     }
     let (engine, notes) = loaded.attach(&mut recorder);
     recorder.keep_owner();
-    Ok((recorder, engine, keeps.then_some(notes)))
+    let edits_memory = is_over && options.checkpoint.is_none();
+    Ok(Edited { recorder, engine, notes: keeps.then_some(notes), edits_memory })
+}
+
+/// Whether some level above has left the task in which a subgraph made this checkpoint.
+fn is_over(reader: &Reader, namespace: &Namespace, head: &Head) -> Result<bool, Error> {
+    let owners: Vec<_> = namespace.levels().filter_map(|(_, task)| task).chain(head.owner).collect();
+    for outer in std::iter::successors(namespace.parent(), |inner| inner.parent()).map(Namespace::stored) {
+        let latest = reader.latest(&outer, MAX_SEQ)?.map(|latest| latest.head);
+        let Some(latest) = latest.filter(|latest| latest.seq() < head.seq()) else { return Ok(true) };
+        if reader.notes(&outer)?.tasks.iter().any(|(key, task)| task.is_done() && owners.contains(&latest.task_id(key)))
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// An update ends the step that a subgraph was paused in, so the levels above must not go on showing its questions.
@@ -141,6 +177,7 @@ impl Level<'_> {
                 let head = head.ok_or_else(|| self.invalid("the thread has no checkpoint to copy"))?;
                 self.core.engine.step += 1;
                 let Some(recorder) = &mut self.core.recorder else { return Ok(()) };
+                recorder.go_back();
                 return Ok(recorder.checkpoint_under(&mut self.core.engine, Source::Fork, head.parent)?);
             }
         }
@@ -149,7 +186,10 @@ impl Level<'_> {
 
     /// The only node of a graph, or the one that ran last.
     fn infer(&self) -> Result<NodeId, Error> {
-        let (wiring, last) = (self.site.layout().wiring, &self.core.engine.last);
+        let (wiring, engine) = (self.site.layout().wiring, &self.core.engine);
+        // Standing in for the step before would start again the tasks that have finished since.
+        let finished: BTreeSet<_> = engine.tasks.iter().filter(|t| t.stage == Stage::Done).map(|t| t.node).collect();
+        let last: Vec<_> = engine.last.iter().copied().chain(finished).collect();
         match (wiring.has_edges, wiring.nodes.len(), &last[..]) {
             (false, 2, _) => Ok(1),
             (_, _, &[node]) => Ok(node),

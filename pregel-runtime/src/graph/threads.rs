@@ -35,6 +35,7 @@ impl<G> Graph<G> {
 
     /// Stores this handle's [`thread_metadata`](Self::thread_metadata) without a run. It makes the thread if need be.
     pub fn label_thread(&self) -> Result<(), Error> {
+        self.options.check_labels(self.wiring().name)?;
         let journal = self.claim(true)?;
         journal.label(self.options.thread_metadata.clone());
         Ok(journal.release_as_it_was()?)
@@ -47,12 +48,14 @@ impl<G> Graph<G> {
 
     /// Copies the thread, with its history, labels and pending work, to an id that is not in use.
     pub fn copy_thread(&self, to: impl AsRef<str>) -> Result<(), Error> {
-        let (info, source) = (self.thread_info()?, self.claim(false)?);
-        let target = self.thread(to.as_ref()).claim(true)?;
+        let (to, source) = (to.as_ref(), self.claim(false)?);
+        let taken = || self.invalid(format_args!("thread {to:?} already exists, so nothing was copied to it"));
+        if to == &*source.thread {
+            return Err(taken());
+        }
+        let (info, target) = (self.thread_info()?, self.thread(to).claim(true)?);
         if !target.was_empty() {
-            return Err(
-                self.invalid(format_args!("thread {:?} already exists, so nothing was copied to it", to.as_ref()))
-            );
+            return Err(taken());
         }
         checkpoint::copy(&Reader::Claimed(source.clone()), &target).inspect_err(|_| drop(target.roll_back()))?;
         target.label(info.map(|info| info.metadata).unwrap_or_default());

@@ -33,7 +33,8 @@ enum Kind<G: Shape> {
 }
 
 impl<G: Shape> StateUpdate<G> {
-    /// As if the node that ran last had returned these writes. It is an error if several did.
+    /// As if the node that ran last had returned these writes. It is an error if several did, or if some tasks of
+    /// the pending step have finished.
     pub fn values(update: G::Update) -> Self {
         Self(Kind::Nodes(vec![(None, update)]))
     }

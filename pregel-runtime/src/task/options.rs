@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::{RunControl, TaskContext};
 use crate::cache::{Cache, MemoryCache};
+use crate::channel::pack;
 use crate::checkpoint::{Durability, Metadata, Saver};
 use crate::engine::{CheckpointId, Namespace};
 use crate::error::Error;
@@ -84,6 +85,15 @@ impl Options {
     /// The saver and thread that a call on stored state needs.
     pub(crate) fn thread(&self) -> Result<(&Arc<dyn Saver>, &Arc<str>), Error> {
         Ok((self.saver.as_ref().ok_or(Error::NoSaver)?, self.thread.as_ref().ok_or(Error::NoThread)?))
+    }
+
+    /// Refuses labels that would not come back from storage.
+    pub(crate) fn check_labels(&self, graph: &'static str) -> Result<(), Error> {
+        for labels in [&self.metadata, &self.thread_metadata].into_iter().filter(|labels| !labels.is_empty()) {
+            let unstorable = |reason| Error::Unstorable { graph, name: "metadata", reason };
+            pack::bytes(labels, self.limits.value_bytes).map_err(unstorable)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn new(context: Arc<dyn Any + Send + Sync>) -> Self {

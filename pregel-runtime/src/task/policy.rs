@@ -193,7 +193,7 @@ impl<'a> Attempts<'a> {
     /// Waits for the next attempt, or gives the halt back if there is to be none.
     pub(crate) async fn retry(&mut self, host: &Host, halt: Box<Halt>) -> Flow {
         let Halt::Failed(error) = &*halt else { return Err(halt) };
-        if error.downcast_ref::<Fatal>().is_some() || matches!(error, Error::WrongAnswer { .. }) {
+        if error.downcast_ref::<Fatal>().is_some() || error.is_refusal() {
             return Err(halt);
         }
         let policy = self.policy.retry.iter().find(|policy| contain(|| (policy.applies)(error)).unwrap_or(false));

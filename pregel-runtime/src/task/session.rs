@@ -1,10 +1,10 @@
 //! What all levels of a run share about its thread.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use crate::checkpoint::record::Note;
+use crate::checkpoint::record::{Note, Rewind};
 use crate::checkpoint::{Journal, SaverError, ThreadStatus};
 use crate::engine::InterruptId;
 use crate::lock;
@@ -15,22 +15,16 @@ pub(crate) struct Session {
     pub(crate) answers: HashMap<InterruptId, serde_json::Value>,
     /// Those among them that this call brought.
     pub(crate) offered: Vec<InterruptId>,
-    /// In a replay, the place before which subgraphs with memory per thread take up their state.
-    pub(crate) rewind: Option<u64>,
-    rewound: Mutex<HashSet<String>>,
+    /// Which checkpoints of subgraphs belong to another branch than this call's.
+    pub(crate) rewind: Option<Rewind>,
     refused: Mutex<Vec<InterruptId>>,
     progressed: AtomicBool,
 }
 
 impl Session {
     pub(crate) fn new(journal: Arc<Journal>) -> Self {
-        let (answers, offered, rewind, rewound, refused, progressed) = Default::default();
-        Session { journal, answers, offered, rewind, rewound, refused, progressed }
-    }
-
-    /// The last place that this visit of a namespace may take its state from, if it is the first of a replay.
-    pub(crate) fn rewind(&self, namespace: &str) -> Option<u64> {
-        self.rewind.filter(|_| lock(&self.rewound).insert(namespace.to_owned()))
+        let (answers, offered, rewind, refused, progressed) = Default::default();
+        Session { journal, answers, offered, rewind, refused, progressed }
     }
 
     /// Notes that the call did something which must not be undone.
@@ -48,15 +42,16 @@ impl Session {
         lock(&self.refused).push(id);
     }
 
-    /// Gives the thread up. An answer of the wrong type is taken back, and the whole call with it if that loses nothing.
-    pub(crate) fn close(&self, status: ThreadStatus) -> Result<(), SaverError> {
+    /// Gives the thread up. A call that ends in a [refusal](crate::Error::is_refusal) is taken back if that loses
+    /// nothing, and an answer of the wrong type is taken back in any case.
+    pub(crate) fn close(&self, status: ThreadStatus, is_refusal: bool) -> Result<(), SaverError> {
         let refused = std::mem::take(&mut *lock(&self.refused));
+        let is_new = |id| self.offered.contains(id);
+        if is_refusal && refused.iter().all(is_new) && !self.progressed.load(Relaxed) {
+            return self.journal.roll_back();
+        }
         if refused.is_empty() {
             return self.journal.release(status);
-        }
-        let is_new = |id| self.offered.contains(id);
-        if refused.iter().all(is_new) && !self.progressed.load(Relaxed) {
-            return self.journal.roll_back();
         }
         self.journal.note("", &Note::Withdrawn(refused));
         self.journal.release(ThreadStatus::Paused)
