@@ -1,6 +1,7 @@
 //! Values as MessagePack with field names. What is written is first shown to come back.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::io;
 
 use rmp::Marker;
@@ -86,17 +87,46 @@ fn decode_noting(codec: &Codec, bytes: &[u8]) -> Result<(Value, Vec<String>), St
 
 /// Reads a value, and refuses to drop a stored field that its type no longer has.
 pub(crate) fn decode(codec: &Codec, bytes: &[u8]) -> Result<Value, String> {
-    let (value, ignored) = decode_noting(codec, bytes)?;
+    let Ok((value, ignored)) = decode_noting(codec, bytes) else { return decode_comparing(codec, bytes) };
     if let (false, Some(read)) = (ignored.is_empty(), value.peek()) {
         // A field that the type writes and does not read, such as a tag, is no loss.
         let (_, harmless) = decode_noting(codec, &self::bytes(shown(codec, read)?, usize::MAX)?)?;
         let field = |path: &String| path.rsplit('.').next().map(str::to_owned);
         let harmless: std::collections::HashSet<_> = harmless.iter().map(field).collect();
         if let Some(lost) = ignored.iter().find(|path| !harmless.contains(&field(path))) {
-            return Err(format!("its stored field `{lost}` would be lost"));
+            return Err(would_lose(lost));
         }
     }
     Ok(value)
+}
+
+/// `serde_ignored` fails on a map whose keys are tuples, structs or bytes. Such a value is written again instead, and
+/// must still have each name that was stored.
+#[cold]
+fn decode_comparing(codec: &Codec, bytes: &[u8]) -> Result<Value, String> {
+    let value = guarded(|| codec.parse(&mut reader(bytes)).map_err(|error| error.to_string()))?;
+    let again = self::bytes(shown(codec, value.peek().ok_or("it is empty")?)?, usize::MAX)?;
+    let (mut stored, mut kept) = (BTreeSet::new(), BTreeSet::new());
+    collect_names(bytes, &mut stored);
+    collect_names(&again, &mut kept);
+    stored.difference(&kept).next().map_or(Ok(value), |lost| Err(would_lose(lost)))
+}
+
+fn would_lose(field: &str) -> String {
+    format!("its stored field `{field}` would be lost")
+}
+
+/// Collects the text keys of every map in the value that `bytes` starts with, and gives its length.
+fn collect_names<'a>(bytes: &'a [u8], names: &mut BTreeSet<&'a str>) -> usize {
+    let (mut end, items, is_map) = opening(bytes);
+    for _ in 0..items {
+        if is_map {
+            names.extend(rmp::decode::read_str_from_slice(&bytes[end..]).map(|(name, _)| name));
+            end += collect_names(&bytes[end..], names);
+        }
+        end += collect_names(&bytes[end..], names);
+    }
+    end
 }
 
 /// A value as JSON, unless that would change it.
@@ -114,18 +144,23 @@ pub(crate) fn canonical(value: &dyn erased_serde::Serialize, max: usize) -> Resu
     Ok(bytes)
 }
 
-/// Sorts the entries of every map in the value that `bytes` starts with, and gives its length.
-fn sort_maps(bytes: &mut [u8]) -> usize {
+/// Of the value that `bytes` starts with: its length up to its items, how many it has, and whether they are entries.
+fn opening(bytes: &[u8]) -> (usize, usize, bool) {
     let count = |width: usize| bytes[1..=width].iter().fold(0, |count, &byte| count << 8 | usize::from(byte));
-    let (header, items, is_map) = match Marker::from_u8(bytes[0]) {
+    match Marker::from_u8(bytes[0]) {
         Marker::FixArray(items) => (1, items.into(), false),
         Marker::Array16 => (3, count(2), false),
         Marker::Array32 => (5, count(4), false),
         Marker::FixMap(items) => (1, items.into(), true),
         Marker::Map16 => (3, count(2), true),
         Marker::Map32 => (5, count(4), true),
-        _ => return rmp::decode::MessageLen::len_of(bytes).unwrap_or(bytes.len()),
-    };
+        _ => (rmp::decode::MessageLen::len_of(bytes).unwrap_or(bytes.len()), 0, false),
+    }
+}
+
+/// Sorts the entries of every map in the value that `bytes` starts with, and gives its length.
+fn sort_maps(bytes: &mut [u8]) -> usize {
+    let (header, items, is_map) = opening(bytes);
     let (mut end, mut entries) = (header, Vec::new());
     for _ in 0..items {
         let start = end;
