@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::reader::{Reader, is_per_thread};
-use super::record::{Checkpoint, Head, Note, Planned, Rewind, Source, open};
+use super::record::{Checkpoint, Head, Note, Planned, Rewind, Source, TaskKey, open};
 use super::recorder::FORK_WEIGHT;
 use super::{Journal, MAX_SEQ, Query, Record, RecordKind};
 use crate::error::Error;
@@ -34,6 +34,9 @@ pub(crate) fn branch(journal: &Arc<Journal>, moment: u64, addressed: Addressed<'
             levels.insert(record.namespace.clone(), (open(&record)?, Vec::new()));
         } else if let Some((_, notes)) = levels.get_mut(&record.namespace) {
             notes.push(open(&record)?);
+            if matches!(notes.last(), Some(Note::Restart)) {
+                levels.retain(|namespace, _| namespace.is_empty());
+            }
         }
     }
     if let Addressed::Anew(inner) | Addressed::Skipped(inner) = addressed {
@@ -53,7 +56,7 @@ pub(crate) fn branch(journal: &Arc<Journal>, moment: u64, addressed: Addressed<'
             source: Source::Fork,
             time: super::recorder::now(),
             seed: (addressed != Addressed::Anew(&namespace)).then(|| old.head.seed()),
-            rewind: namespace.is_empty().then_some(Rewind { through: moment, since: id.seq() }),
+            rewind: namespace.is_empty().then_some(Rewind { through: root, since: id.seq() }),
             from: id.seq(),
             weight: old.head.weight + FORK_WEIGHT,
             ..old.head
@@ -72,10 +75,11 @@ type Levels = BTreeMap<String, (Checkpoint, Vec<Note>)>;
 /// Whether the root's step is the one that ran a subgraph. A subgraph's memory outlives the root's checkpoints that
 /// are pruned, or that `exit` durability never stored.
 fn ran_in_step(levels: &Levels, namespace: &str) -> bool {
-    let (Some((root, notes)), Some((inner, _))) = (levels.get(""), levels.get(namespace)) else { return false };
-    let is_owner = |task: &Planned| inner.head.owner == Some(root.head.task_id(&task.key()));
-    let adds_tasks = |note: &Note| matches!(note, Note::Command(_));
-    !is_per_thread(namespace) || root.plan.tasks.iter().any(is_owner) || notes.iter().any(adds_tasks)
+    let (Some((root, _)), Some((inner, _))) = (levels.get(""), levels.get(namespace)) else { return false };
+    // A command can start it too, and that is not in the plan.
+    let commanded = TaskKey { node: namespace.to_owned().into(), send: None };
+    let mut tasks = root.plan.tasks.iter().map(Planned::key).chain([commanded]);
+    !is_per_thread(namespace) || tasks.any(|task| inner.head.owner == Some(root.head.task_id(&task)))
 }
 
 fn for_each_page(
