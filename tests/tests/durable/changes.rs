@@ -1,5 +1,6 @@
 //! A thread that one version of a graph stored and another takes up.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use pregel_runtime::Error;
@@ -262,6 +263,19 @@ holding! { Retyped { #[input] #[output] price: String } }
 holding! { Shrunk { #[input] #[output] price: Bare } }
 holding! { Untracked { #[input] #[output(optional)] #[untracked] price: Price } }
 holding! { Panicking { #[input] #[output] #[migrate(refuse)] price: u32 } }
+
+holding! { Grid { #[input] #[output] cells: BTreeMap<(u8, u8), Price> } }
+holding! { ShrunkGrid { #[input] #[output] cells: BTreeMap<(u8, u8), Bare> } }
+
+#[test]
+fn a_lost_field_is_noticed_under_keys_that_are_not_text() {
+    each_saver(|rig| {
+        let (graph, cells) = (open!(rig, Grid), BTreeMap::from([((1, 2), priced(5))]));
+        assert!(graph.invoke(GridInput { cells: cells.clone() }).unwrap().is_paused());
+        assert_refused!(rig, ShrunkGrid, "cells", "field `currency` would be lost");
+        assert_eq!(graph.invoke(Command::resume("yes")).unwrap().value.cells, Some(cells));
+    });
+}
 
 fn refuse(price: Price) -> u32 {
     panic!("no rate for {}", price.currency)
