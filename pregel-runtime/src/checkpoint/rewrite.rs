@@ -129,12 +129,18 @@ pub(crate) fn prune(journal: &Arc<Journal>, keep: usize) -> Result<usize, Error>
     })?;
     // Before the cut, a subgraph with memory per thread keeps its last checkpoint on each branch that stays.
     let branches: BTreeSet<_> = roots.iter().map(|root| root.head.rewind).collect();
-    for namespace in &remembering {
-        for &rewind in &branches {
-            if let Some(last) = reader.latest_on_branch(namespace, cut - 1, rewind)? {
-                removed -= usize::from(kept.insert(last.head.seq(), last.record(namespace)).is_none());
-            }
+    // The checkpoints that a rewind leads through are about to go, so it must lead straight to that memory.
+    let mut shortened = BTreeMap::new();
+    for rewind in branches {
+        let mut through = 0;
+        for namespace in &remembering {
+            let Some(last) = reader.latest_on_branch(namespace, cut - 1, rewind)? else { continue };
+            let seq = last.head.seq();
+            through = if rewind.is_some_and(|back| seq < back.since) { through.max(seq) } else { through };
+            removed -= usize::from(kept.insert(seq, last.record(namespace)).is_none());
         }
+        let is_cut = |back: &Rewind| back.through < cut && back.through != through && !remembering.is_empty();
+        shortened.extend(rewind.filter(is_cut).map(|back| (back, Rewind { through, ..back })));
     }
 
     let mut rewritten = Vec::new();
@@ -148,7 +154,9 @@ pub(crate) fn prune(journal: &Arc<Journal>, keep: usize) -> Result<usize, Error>
             (checkpoint.base, checkpoint.head.from) = (None, record.seq);
         }
         checkpoint.head.parent.take_if(|_| orphaned);
-        if uprooted || orphaned || record.seq < cut {
+        let shorter = checkpoint.head.rewind.and_then(|back| shortened.get(&back).copied());
+        checkpoint.head.rewind = shorter.or(checkpoint.head.rewind);
+        if uprooted || orphaned || shorter.is_some() || record.seq < cut {
             rewritten.push(checkpoint.record(&record.namespace));
         }
     }

@@ -172,7 +172,7 @@ fn moment_of_asking(
         (Resume::One(_), pending) => !pending.is_empty(),
         (Resume::ById(answers), pending) => answers.iter().all(|(id, _)| pending.contains(id)),
     };
-    let (mut notes, mut moment) = (Notes::default(), None);
+    let (mut notes, mut moment, mut last) = (Notes::default(), None, seq);
     for (seq, note) in reader.window("", seq..=end)?.notes(seq)?.0 {
         let settles = match &note {
             Note::Answers(_) => true,
@@ -183,10 +183,14 @@ fn moment_of_asking(
         if settles && fits(&notes) {
             moment = Some(seq - 1);
         }
+        // A later call under `exit` durability leaves durable tasks and subgraphs here, ahead of its checkpoint.
+        if !matches!(note, Note::Call(..)) {
+            last = seq;
+        }
         notes.add(seq, note);
     }
     if fits(&notes) {
-        return Ok((end != MAX_SEQ).then_some(end));
+        return Ok((end != MAX_SEQ).then_some(last));
     }
     let id = if let Resume::ById(answers) = resume { answers.first().map(|(id, _)| id.to_string()) } else { None };
     moment.map(Some).ok_or(Error::NoPendingInterrupt { id })
