@@ -262,7 +262,7 @@ pub fn check(rig: &Rig, seed: u64) {
 /// `PREGEL_MODEL_SEEDS` asks for a longer search.
 #[test]
 fn history_holds_the_states_that_the_runs_had() {
-    let seeds = std::env::var("PREGEL_MODEL_SEEDS").map_or(1, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("PREGEL_MODEL_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
     for seed in 1..=seeds {
         check(&Rig::on(Arc::new(MemorySaver::new())), seed);
     }
