@@ -14,6 +14,10 @@ pages! {
     concurrency = "docs/concurrency.md";
     control_flow = "docs/control-flow.md";
     checks = "docs/checks.md";
+    changing_a_graph = "docs/changing-a-graph.md";
+    from_langgraph = "docs/from-langgraph.md";
+    interrupts = "docs/interrupts.md";
+    persistence = "docs/persistence.md";
     macros = "docs/macros.md";
     observability = "docs/observability.md";
     schemas = "docs/schemas.md";
