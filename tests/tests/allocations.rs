@@ -81,5 +81,5 @@ fn a_node_that_reads_and_writes_large_values() {
 #[test]
 #[should_panic = "left == right"]
 fn the_check_notices_an_allocation_in_each_step() {
-    assert_steps_allocate_nothing(|steps| (0..steps).map(|_| *std::hint::black_box(Box::new(0))).last());
+    assert_steps_allocate_nothing(|steps| (0..steps).map(|_| *std::hint::black_box(Box::new(0))).max());
 }
