@@ -30,12 +30,17 @@ function table(rows, otherwise) {
 }
 
 /** @param {Values} values @param {string} otherwise */
-const valuesTable = (values, otherwise) => table(Object.entries(values).map(([name, value]) => [name, json(value)]), otherwise);
+const valuesTable = (values, otherwise) =>
+  table(
+    Object.entries(values).map(([name, value]) => [name, json(value)]),
+    otherwise,
+  );
 
 /** A list that only grew shows its new items. @param {Values} before @param {Values} after */
 function changes(before, after) {
   const names = Object.keys({ ...before, ...after }).filter((name) => !same(before[name], after[name]));
-  const side = (/** @type {string} */ kind, /** @type {unknown} */ value) => value !== undefined && h("div", { class: kind }, json(value));
+  const side = (/** @type {string} */ kind, /** @type {unknown} */ value) =>
+    value !== undefined && h("div", { class: kind }, json(value));
   return table(
     names.map((name) => {
       const [old, now] = [before[name], after[name]];
@@ -58,7 +63,14 @@ function taskView(task, { timings, enter }) {
   return h(
     "article",
     { class: "task" },
-    h("header", {}, h("code", {}, task.name), badge(statusOf(task)), open, h("small", {}, duration(timings.get(task.id)))),
+    h(
+      "header",
+      {},
+      h("code", {}, task.name),
+      badge(statusOf(task)),
+      open,
+      h("small", {}, duration(timings.get(task.id))),
+    ),
     task.error && h("p", { class: "problem" }, task.error),
     ...task.interrupts.map(({ value }) => json(value)),
     task.result && valuesTable(task.result, "It wrote nothing."),
@@ -70,7 +82,9 @@ async function edit({ values, checkpoint }, { thread, graph, enter }) {
   const inner = levels(checkpoint.checkpoint_ns);
   const prefix = inner.map((node) => `${node}:`).join("");
   const [schemas, drawn] = await Promise.all([
-    prefix ? call(path(["assistants", graph, "subgraphs", inner.join("|")])).then((all) => all[inner.join("|")]) : call(path(["assistants", graph, "schemas"])),
+    prefix
+      ? call(path(["assistants", graph, "subgraphs", inner.join("|")])).then((all) => all[inner.join("|")])
+      : call(path(["assistants", graph, "schemas"])),
     call(path(["assistants", graph, "graph"], `?xray=${inner.length}`)),
   ]);
   /** @type {Record<string, import("./form.js").Schema>} */
@@ -80,14 +94,21 @@ async function edit({ values, checkpoint }, { thread, graph, enter }) {
     .flatMap(({ id }) => (id.startsWith(prefix) ? [id.slice(prefix.length)] : []))
     .filter((name) => !name.includes(":") && name !== "__end__");
   const area = h("textarea", { rows: 12, spellcheck: "false" }, JSON.stringify(values, null, 2));
-  const node = h("select", {}, h("option", { value: "" }, "the node that ran last"), ...nodes.map((name) => h("option", {}, name)));
+  const node = h(
+    "select",
+    {},
+    h("option", { value: "" }, "the node that ran last"),
+    ...nodes.map((name) => h("option", {}, name)),
+  );
   const save = async () => {
     /** @type {Values} */
     const edited = parse(area.value);
     const removed = Object.keys(values).find((name) => !(name in edited));
     if (removed) throw new Error(`An edit cannot empty the channel ${removed}.`);
     const changed = Object.entries(edited).filter(([name, value]) => !same(value, values[name]));
-    const update = Object.fromEntries(changed.map(([name, value]) => [name, isReducer(name) ? { $overwrite: value } : value]));
+    const update = Object.fromEntries(
+      changed.map(([name, value]) => [name, isReducer(name) ? { $overwrite: value } : value]),
+    );
     await call(path(["threads", thread, "state"]), { values: update, as_node: node.value || null, checkpoint });
     box.close();
     await enter(checkpoint.checkpoint_ns);
@@ -100,11 +121,18 @@ async function edit({ values, checkpoint }, { thread, graph, enter }) {
 export async function detail(listed, context) {
   /** @type {(at: import("./api.js").Address | null) => Promise<Values>} */
   const valuesAt = async (checkpoint) =>
-    checkpoint ? (await call(path(["threads", context.thread, "state", "checkpoint"]), { checkpoint, select: ["values"] })).values : {};
+    checkpoint
+      ? (await call(path(["threads", context.thread, "state", "checkpoint"]), { checkpoint, select: ["values"] }))
+          .values
+      : {};
   const { tasks, checkpoint, metadata } = listed;
   const [values, before] = await Promise.all([valuesAt(checkpoint), valuesAt(listed.parent_checkpoint)]);
   const disabled = context.isBusy;
-  const facts = [metadata.source, clock(listed.created_at), context.length && `next step took ${duration(context.length)}`];
+  const facts = [
+    metadata.source,
+    clock(listed.created_at),
+    context.length && `next step took ${duration(context.length)}`,
+  ];
   return card(
     `Checkpoint at step ${metadata.step}`,
     h("p", { class: "quiet", title: checkpoint.checkpoint_id ?? "" }, facts.filter(Boolean).join(" · ")),
@@ -116,8 +144,13 @@ export async function detail(listed, context) {
     ),
     tasks.length > 0 && h("h3", {}, "Tasks from here"),
     ...tasks.slice(0, TASKS).map((task) => taskView(task, context)),
-    ...tasks.slice(TASKS).filter((task) => task.error).slice(0, TASKS).map((task) => taskView(task, context)),
-    tasks.length > TASKS && h("p", { class: "quiet" }, `Of ${tasks.length} tasks, these are the first and those that failed.`),
+    ...tasks
+      .slice(TASKS)
+      .filter((task) => task.error)
+      .slice(0, TASKS)
+      .map((task) => taskView(task, context)),
+    tasks.length > TASKS &&
+      h("p", { class: "quiet" }, `Of ${tasks.length} tasks, these are the first and those that failed.`),
     h("h3", {}, "Changes since the checkpoint before"),
     changes(before, values),
     h("h3", {}, "State"),

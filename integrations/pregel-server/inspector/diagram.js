@@ -34,6 +34,7 @@ export async function diagram(name) {
   const { nodes, edges } = await call(path(["assistants", name, "graph"], "?xray=true"));
   const graph = new Graph().setGraph({ nodesep: 24, ranksep: 30, marginx: 12, marginy: 8 });
   for (const { id } of nodes) graph.setNode(id, { width: label(id).length * NODE_CHARACTER + 28, height: 32 });
+  // dagre leaves room beside a node for an edge to itself, but does not give a usable line for it.
   for (const { source, target, data } of edges) {
     graph.setEdge(source, target, data ? { width: data.length * EDGE_CHARACTER, height: 14, labelpos: "c" } : {});
   }
@@ -41,20 +42,31 @@ export async function diagram(name) {
 
   const lines = edges.map(({ source, target, data, conditional }) => {
     const { points, x, y } = graph.edge(source, target);
-    const line = svg("path", { d: curve(points), "marker-end": "url(#arrow)" });
-    return svg("g", { class: conditional ? "edge conditional" : "edge" }, line, data && svg("text", { x, y }, data));
+    const node = graph.node(source);
+    const side = node.x + node.width / 2;
+    const d = source === target ? `M${side} ${node.y - 8}c36 -14 36 30 0 16` : curve(points);
+    const place =
+      source === target ? { x: side + 32 + ((data?.length ?? 0) * EDGE_CHARACTER) / 2, y: node.y } : { x, y };
+    const line = svg("path", { d, "marker-end": "url(#arrow)" });
+    return svg("g", { class: conditional ? "edge conditional" : "edge" }, line, data && svg("text", place, data));
   });
   const boxes = nodes.map(({ id }) => {
     const { x, y, width, height } = graph.node(id);
     const isTerminal = /__(start|end)__$/.test(id);
     const box = svg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx: isTerminal ? 16 : 7 });
-    return svg("g", { class: isTerminal ? "node terminal" : "node", "data-node": id }, box, svg("text", { x, y }, label(id)));
+    return svg(
+      "g",
+      { class: isTerminal ? "node terminal" : "node", "data-node": id },
+      box,
+      svg("text", { x, y }, label(id)),
+    );
   });
   const head = { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" };
   const { width, height } = graph.graph();
   const frame = { class: "diagram", viewBox: `0 0 ${width} ${height}`, width, height, role: "img", "aria-label": name };
   return {
     element: svg("svg", frame, svg("marker", head, svg("path", { d: "M0 0L8 4L0 8z" })), ...lines, ...boxes),
-    light: (states) => nodes.forEach(({ id }, index) => boxes[index]?.setAttribute("data-status", states.get(id) ?? "")),
+    light: (states) =>
+      nodes.forEach(({ id }, index) => boxes[index]?.setAttribute("data-status", states.get(id) ?? "")),
   };
 }

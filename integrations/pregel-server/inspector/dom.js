@@ -73,7 +73,10 @@ export function button(label, action, attributes = {}) {
   element.addEventListener("click", () => {
     if (isBusy) return;
     isBusy = true;
-    Promise.resolve().then(action).catch(report).finally(() => (isBusy = false));
+    Promise.resolve()
+      .then(action)
+      .catch(report)
+      .finally(() => (isBusy = false));
   });
   return element;
 }
@@ -107,7 +110,16 @@ export function form(label, submit, fields, moreButtons = []) {
  */
 export function dialog(title, ...children) {
   const element = h("dialog", { "aria-label": title });
-  fill(element, h("header", {}, h("h2", {}, title), button("Close", () => element.close())), ...children);
+  fill(
+    element,
+    h(
+      "header",
+      {},
+      h("h2", {}, title),
+      button("Close", () => element.close()),
+    ),
+    ...children,
+  );
   element.addEventListener("close", () => element.remove());
   document.body.append(element);
   element.showModal();
@@ -133,14 +145,18 @@ export function json(value) {
   const text = compact.length < 70 ? compact : JSON.stringify(value, null, 2);
   const element = h("pre", {}, text.slice(0, CLIP));
   if (text.length > CLIP) {
-    element.append("…\n", button(`Show all ${text.length.toLocaleString()} characters`, () => fill(element, text)));
+    element.append(
+      "…\n",
+      button(`Show all ${text.length.toLocaleString()} characters`, () => fill(element, text)),
+    );
   }
   return element;
 }
 
 /** Milliseconds between two of the server's times, with their fraction. @param {string} from @param {string} to */
 export function elapsed(from, to) {
-  const micros = (/** @type {string} */ time) => Date.parse(time) * 1000 + Number(/\.\d{3}(\d{3})/.exec(time)?.[1] ?? 0);
+  const micros = (/** @type {string} */ time) =>
+    Date.parse(time) * 1000 + Number(/\.\d{3}(\d{3})/.exec(time)?.[1] ?? 0);
   return (micros(to) - micros(from)) / 1000;
 }
 
@@ -154,6 +170,20 @@ export function duration(ms) {
 export function clock(time) {
   const date = new Date(time);
   return date.toDateString() === new Date().toDateString() ? date.toLocaleTimeString() : date.toLocaleDateString();
+}
+
+let release = Promise.resolve();
+addEventListener("pointerdown", () => {
+  release = new Promise((resolve) => {
+    addEventListener("pointerup", () => setTimeout(resolve), { once: true });
+    // A drag or a menu ends without that event.
+    setTimeout(resolve, 5000);
+  });
+});
+
+/** Ready when no click is under way. Redrawing between its press and its release would lose it. */
+export function betweenClicks() {
+  return release;
 }
 
 /** @param {number} ms */

@@ -12,6 +12,7 @@ import { form, h, reason } from "./dom.js";
  * @property {number} [minimum]
  * @property {number} [maximum]
  * @property {string[]} [required]
+ * @property {Schema} [items]
  * @property {Schema[]} [anyOf]
  * @property {Record<string, Schema>} [properties]
  * @property {Record<string, Schema>} [$defs]
@@ -22,13 +23,15 @@ import { form, h, reason } from "./dom.js";
  * A value of any type, which the reader writes as text or as JSON.
  * @param {string} name
  * @param {"text" | "JSON"} initial
+ * @param {(text: string) => unknown} fromText
  * @returns {Field}
  */
-export function anyField(name, initial) {
+export function anyField(name, initial, fromText = (text) => text) {
   const area = h("textarea", { name, rows: 2, spellcheck: "false", "aria-label": name });
   const format = h("select", { "aria-label": "Format" }, h("option", {}, "text"), h("option", {}, "JSON"));
   format.value = initial;
-  const read = () => (area.value === "" ? undefined : format.value === "text" ? area.value : parse(area.value));
+  const read = () =>
+    area.value === "" ? undefined : format.value === "text" ? fromText(area.value) : parse(area.value);
   return { element: h("div", { class: "any" }, area, format), read };
 }
 
@@ -57,6 +60,10 @@ function field(name, schema, required) {
     const element = h("textarea", { name, rows: 1 });
     return { element, read: () => (element.value || required ? element.value : undefined) };
   }
+  // Text for a list of chat messages is one message of the user.
+  if (schema.items?.properties?.content && schema.items.properties.type?.enum?.includes("human")) {
+    return anyField(name, "text", (content) => [{ type: "human", content }]);
+  }
   return anyField(name, type ? "JSON" : "text");
 }
 
@@ -65,8 +72,9 @@ function field(name, schema, required) {
  * @param {(input: Record<string, unknown>) => unknown} submit
  */
 export function inputForm(schema, submit) {
+  const resolve = (/** @type {Schema} */ own = {}) => ({ ...schema.$defs?.[own.$ref?.split("/").pop() ?? ""], ...own });
   const fields = Object.entries(schema.properties ?? {}).map(([name, own]) => {
-    const whole = { ...schema.$defs?.[own.$ref?.split("/").pop() ?? ""], ...own };
+    const whole = { ...resolve(own), items: resolve(resolve(own).items) };
     const required = schema.required?.includes(name) ?? false;
     const hint = [[whole.type ?? []].flat().join(" or "), required ? "" : "optional"].filter(Boolean).join(", ");
     return { name, hint, required, description: whole.description, ...field(name, whole, required) };
@@ -80,7 +88,13 @@ export function inputForm(schema, submit) {
     }
   };
   const labels = fields.map(({ name, hint, description, element }) =>
-    h("label", {}, h("span", {}, h("code", {}, name), h("small", {}, hint)), element, description && h("small", {}, description)),
+    h(
+      "label",
+      {},
+      h("span", {}, h("code", {}, name), h("small", {}, hint)),
+      element,
+      description && h("small", {}, description),
+    ),
   );
   return form("Run", () => submit(Object.fromEntries(fields.map(entry))), labels);
 }

@@ -78,7 +78,8 @@ export class Live {
     const text = typeof content === "string" ? content : JSON.stringify(content);
     const key = `message ${message?.id ?? source}`;
     if (message?.type === "remove") this.#lines.delete(key);
-    else this.#write(key, source, text + calls.map(({ name, args }) => (name ? `${name} ` : "") + (args ?? "")).join(""));
+    else
+      this.#write(key, source, text + calls.map(({ name, args }) => (name ? `${name} ` : "") + (args ?? "")).join(""));
   }
 
   /** @param {string} key @param {string} source @param {string} more */
@@ -91,7 +92,10 @@ export class Live {
     this.#isDirty = false;
     const output = this.#output;
     const isAtEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 24;
-    fill(output, ...[...this.#lines.values()].map(({ source, text }) => h("p", {}, h("code", {}, source), h("span", {}, text))));
+    fill(
+      output,
+      ...[...this.#lines.values()].map(({ source, text }) => h("p", {}, h("code", {}, source), h("span", {}, text))),
+    );
     this.element.hidden = this.#lines.size === 0;
     if (isAtEnd) output.scrollTop = output.scrollHeight;
     this.changed();

@@ -3,7 +3,7 @@
 import { call, levels, path, startRun } from "./api.js";
 import { detail, statusOf } from "./detail.js";
 import { diagram } from "./diagram.js";
-import { badge, button, card, dialog, fill, form, h, json, report, sleep } from "./dom.js";
+import { badge, betweenClicks, button, card, dialog, fill, form, h, json, report, sleep } from "./dom.js";
 import { anyField, inputForm } from "./form.js";
 import { Live } from "./live.js";
 import { Timeline } from "./timeline.js";
@@ -21,14 +21,21 @@ const QUESTIONS = 20;
  * @returns {[string, string][]}
  */
 function statuses(state, prefix) {
-  return (state?.tasks ?? []).flatMap((task) => [[prefix + task.name, statusOf(task)], ...statuses(task.state, `${prefix}${task.name}:`)]);
+  return (state?.tasks ?? []).flatMap((task) => [
+    [prefix + task.name, statusOf(task)],
+    ...statuses(task.state, `${prefix}${task.name}:`),
+  ]);
 }
 
 /** @param {import("./api.js").Interrupt} interrupt @param {(request: object) => Promise<void>} run */
 function question({ id, value }, run) {
-  const answer = (/** @type {unknown} */ reply) => run({ command: { resume: { [id]: reply === undefined ? "" : reply } } });
+  const answer = (/** @type {unknown} */ reply) =>
+    run({ command: { resume: { [id]: reply === undefined ? "" : reply } } });
   const field = anyField("answer", "text");
-  const shortcuts = [button("Yes", () => answer(true), { title: "true" }), button("No", () => answer(false), { title: "false" })];
+  const shortcuts = [
+    button("Yes", () => answer(true), { title: "true" }),
+    button("No", () => answer(false), { title: "false" }),
+  ];
   const asked = typeof value === "string" ? h("p", { class: "asked" }, value) : json(value);
   return form("Answer", () => answer(field.read()), [asked, field.element], shortcuts);
 }
@@ -41,23 +48,34 @@ function question({ id, value }, run) {
 export async function threadView(id, signal, changed) {
   const at = (/** @type {string[]} */ ...rest) => path(["threads", id, ...rest]);
   /** @returns {Promise<import("./api.js").Thread | undefined>} */
-  const find = async () => (await call("threads/search", { ids: [id], select: ["status", "updated_at", "metadata"] }))[0];
+  const find = async () =>
+    (await call("threads/search", { ids: [id], select: ["status", "updated_at", "metadata"] }))[0];
   let thread = await find();
   const graph = thread?.metadata.graph_id;
-  if (!graph) return card(`Thread ${id}`, h("p", { class: "quiet" }, thread ? "It has not run yet." : "It does not exist."));
+  if (!graph)
+    return card(`Thread ${id}`, h("p", { class: "quiet" }, thread ? "It has not run yet." : "It does not exist."));
 
   /** @type {State | undefined} */
   let head;
   let [shown, asked, details] = ["", "", 0];
   const drawing = await diagram(graph);
-  const [bar, notices, chosen] = [h("header", { class: "bar" }), h("div", { class: "stack" }), h("div", { class: "stack" })];
+  const [bar, notices, chosen] = [
+    h("header", { class: "bar" }),
+    h("div", { class: "stack notices" }),
+    h("div", { class: "stack" }),
+  ];
   const isBusy = () => thread?.status === "busy";
 
   const light = () => {
-    const prefix = levels(timeline.namespace).map((node) => `${node}:`).join("");
+    const prefix = levels(timeline.namespace)
+      .map((node) => `${node}:`)
+      .join("");
     const stored = timeline.isAtHead ? statuses(head, "") : statuses(timeline.selected, prefix);
     // A run that another client started may send no task events, and then its checkpoint says what is running.
-    const guessed = stored.map(([node, status]) => [node, timeline.isAtHead && isBusy() && status !== "done" ? "busy" : status]);
+    const guessed = stored.map(([node, status]) => [
+      node,
+      timeline.isAtHead && isBusy() && status !== "done" ? "busy" : status,
+    ]);
     const running = [...live.running.values()].map(({ node }) => [node, "busy"]);
     drawing.light(new Map(/** @type {[string, string][]} */ (running.length ? running : guessed)));
   };
@@ -74,24 +92,29 @@ export async function threadView(id, signal, changed) {
     const enter = (/** @type {string} */ namespace) => timeline.enter(namespace).then(refresh);
     const context = { thread: id, graph, isBusy: isBusy(), timings: live.timings, run, enter };
     const view = state && (await detail(state, { ...context, length: timeline.lengthOf(state) }));
+    await betweenClicks();
     if (turn === details) fill(chosen, view);
   };
 
   const newInput = async () => {
     const { input_schema: schema } = await call(path(["assistants", graph, "schemas"]));
-    const box = dialog("New input", inputForm(schema, (input) => run({ input }).then(() => box.close())));
+    const box = dialog(
+      "New input",
+      inputForm(schema, (input) => run({ input }).then(() => box.close())),
+    );
   };
 
   /** @param {Run[]} runs Newest first. */
   const draw = (runs) => {
     const open = runs.filter(({ status }) => status === "pending" || status === "running");
-    const cancel = () => Promise.all(open.map((it) => call(`${at("runs", it.run_id, "cancel")}?wait=1`, {}))).then(refresh);
+    const cancel = () =>
+      Promise.all(open.map((it) => call(`${at("runs", it.run_id, "cancel")}?wait=1`, {}))).then(refresh);
     const interrupts = isBusy() ? [] : (head?.interrupts ?? []);
     const canGoOn = !isBusy() && interrupts.length === 0 && Boolean(head?.tasks.length);
     const failure = runs[0]?.status === "interrupted" ? undefined : runs[0]?.error?.message;
     const latest = open.at(-1) ?? runs[0];
     if (latest) live.follow(latest.run_id);
-    // Redrawn only when they change, or they would lose a click or what the reader is typing.
+    // Redrawn only when they change, or they would lose what the reader is typing.
     const key = JSON.stringify([thread?.status, open.map((it) => it.run_id), canGoOn, failure, interrupts]);
     if (key === asked) return;
     asked = key;
@@ -100,7 +123,13 @@ export async function threadView(id, signal, changed) {
       canGoOn && button("Continue", () => run({}), { class: "primary" }),
       button("New input", newInput, { disabled: isBusy() }),
     ];
-    fill(bar, h("h1", {}, graph), badge(thread?.status ?? "deleted"), h("code", {}, id), h("div", { class: "buttons" }, ...buttons));
+    fill(
+      bar,
+      h("h1", {}, graph),
+      badge(thread?.status ?? "deleted"),
+      h("code", {}, id),
+      h("div", { class: "buttons" }, ...buttons),
+    );
     const questions = interrupts.slice(0, QUESTIONS).map((interrupt) => question(interrupt, run));
     fill(
       notices,
@@ -119,6 +148,7 @@ export async function threadView(id, signal, changed) {
       head = await call(`${at("state")}?subgraphs=true&select=tasks&select=interrupts`);
       await timeline.load();
     }
+    await betweenClicks();
     draw(runs);
     shown = version;
     changed();
@@ -140,6 +170,10 @@ export async function threadView(id, signal, changed) {
     }
   })();
 
-  const columns = [card("Graph", drawing.element), timeline.element, h("div", { class: "stack side" }, notices, live.element, chosen)];
+  const columns = [
+    h("div", { class: "stack side" }, card("Graph", drawing.element), live.element),
+    timeline.element,
+    h("div", { class: "stack side" }, notices, chosen),
+  ];
   return h("div", { class: "thread" }, bar, ...columns);
 }

@@ -1,7 +1,7 @@
 // A thread's checkpoints, newest first, with its forks drawn beside them. It holds one page, however long the thread.
 
 import { call, levels, path } from "./api.js";
-import { badge, button, card, duration, elapsed, fill, h, report, svg } from "./dom.js";
+import { badge, betweenClicks, button, card, duration, elapsed, fill, h, report, svg } from "./dom.js";
 
 /** @typedef {import("./api.js").State} State */
 
@@ -34,7 +34,7 @@ function rails(states) {
     if (lanes[own]) lines += `M${x(own)} ${ROW / 2}V${ROW}`;
     return [svg("path", { d: lines }), svg("circle", { cx: x(own), cy: ROW / 2, r: 4 })];
   });
-  return rows.map((parts) => svg("svg", { class: "rail", width: x(lanes.length - 0.4), height: ROW }, ...parts));
+  return rows.map((parts) => svg("svg", { class: "rail", width: LANE * (lanes.length + 0.3), height: ROW }, ...parts));
 }
 
 /** The nodes of a step, each once. @param {State} state */
@@ -69,7 +69,12 @@ export class Timeline {
     this.onSelected = selected;
     const step = h("input", { type: "number", min: -1, placeholder: "Go to step", "aria-label": "Go to step" });
     step.addEventListener("change", () => step.value && this.#jump(step.valueAsNumber).catch(report));
-    this.element = card("Timeline", this.#place, this.#list, h("div", { class: "buttons" }, this.#newer, this.#older, step));
+    this.element = card(
+      "Timeline",
+      this.#place,
+      this.#list,
+      h("div", { class: "buttons" }, this.#newer, this.#older, step),
+    );
   }
 
   get selected() {
@@ -118,12 +123,17 @@ export class Timeline {
   async load() {
     const load = ++this.#loads;
     const states = await this.#history(this.#pages.at(-1) ?? {});
+    await betweenClicks();
     if (load !== this.#loads) return;
     this.states = states;
     this.#newer.disabled = this.#pages.length === 0;
     this.#older.disabled = states.length < PAGE || !states.at(-1)?.parent_checkpoint;
     const inside = levels(this.namespace).join(" › ");
-    fill(this.#place, inside && h("span", {}, "Inside ", h("code", {}, inside)), inside && button("Leave", () => this.enter("")));
+    fill(
+      this.#place,
+      inside && h("span", {}, "Inside ", h("code", {}, inside)),
+      inside && button("Leave", () => this.enter("")),
+    );
     const drawings = rails(states);
     fill(this.#list, ...states.map((state, index) => h("li", {}, this.#row(state, drawings[index]))));
     await this.#choose(this.#chosen);

@@ -10,8 +10,16 @@ import { serve } from "../clients/js/server.js";
 const CLIENTS = 200;
 const [WARM_UP_MS, MEASURED_MS] = [2000, 8000];
 
-const reference = (/** @type {number} */ workers) => [process.execPath, `${import.meta.dirname}/reference.js`, `${workers}`];
-const SERVERS = { "pregel-server": undefined, "reference, 10 workers": reference(10), "reference, 200 workers": reference(200) };
+const reference = (/** @type {number} */ workers) => [
+  process.execPath,
+  `${import.meta.dirname}/reference.js`,
+  `${workers}`,
+];
+const SERVERS = {
+  "pregel-server": undefined,
+  "reference, 10 workers": reference(10),
+  "reference, 200 workers": reference(200),
+};
 const WORKLOADS = { "no thread": () => "/runs/wait", "a new thread": () => `/threads/${randomUUID()}/runs/wait` };
 
 /** @param {string} url @param {() => string} path @param {number} ms */
@@ -23,7 +31,11 @@ async function runsPerSecond(url, path, ms) {
     while (performance.now() < start + ms) {
       const a = `run ${runs++}`;
       const body = JSON.stringify({ assistant_id: "doubler", input: { a }, if_not_exists: "create" });
-      const response = await new Promise((resolve, reject) => request(url + path(), options, resolve).on("error", reject).end(body));
+      const response = await new Promise((resolve, reject) =>
+        request(url + path(), options, resolve)
+          .on("error", reject)
+          .end(body),
+      );
       assert.equal((await json(response)).b, a + a);
     }
   };

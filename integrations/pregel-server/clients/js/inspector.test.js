@@ -15,12 +15,19 @@ const LAPTOP = { width: 1366, height: 768 };
 
 const server = await serve(undefined, { PREGEL_TOKEN: TOKEN });
 after(server.stop);
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
+const browser = await chromium.launch({
+  executablePath: process.env.CHROMIUM,
+  args: ["--disable-gpu", "--disable-quic"],
+});
 after(() => browser.close());
 const client = new Client({ apiUrl: server.url, apiKey: TOKEN });
 
 /** A test on a new page, which fails if the page throws or asks another server. */
-function onPage(/** @type {string} */ name, /** @type {string} */ hash, /** @type {(page: Page) => Promise<void>} */ steps) {
+function onPage(
+  /** @type {string} */ name,
+  /** @type {string} */ hash,
+  /** @type {(page: Page) => Promise<void>} */ steps,
+) {
   test(name, async (t) => {
     const page = await browser.newPage({ viewport: LAPTOP });
     t.after(() => page.close());

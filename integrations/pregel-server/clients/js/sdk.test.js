@@ -27,7 +27,10 @@ test("runs wait, stream and go on in the background", async () => {
   let created;
   const options = { input: { a: "x" }, streamMode: ["values", "updates"], onRunCreated: (run) => (created = run) };
   const parts = await all(client.runs.stream(thread, "doubler", options));
-  assert.deepEqual(parts.map((part) => part.event), ["metadata", "updates", "values", "end"]);
+  assert.deepEqual(
+    parts.map((part) => part.event),
+    ["metadata", "updates", "values", "end"],
+  );
   assert.deepEqual(created, { thread_id: thread, run_id: parts[0].data.run_id });
   const run = await client.runs.create(thread, "doubler", { input: { a: "y" } });
   assert.deepEqual(await client.runs.join(thread, run.run_id), { b: "yy" });
@@ -43,7 +46,10 @@ test("a question is answered, and history forks", async () => {
   assert.deepEqual(resumed, { outcome: "Refunded $120 for A7." });
 
   const history = await client.threads.getHistory(thread);
-  assert.deepEqual(history.map((state) => state.next), [[], ["pay"], ["review"], ["__start__"]]);
+  assert.deepEqual(
+    history.map((state) => state.next),
+    [[], ["pay"], ["review"], ["__start__"]],
+  );
   const before = { configurable: history[1].checkpoint };
   assert.deepEqual(await client.threads.getHistory(thread, { before }), history.slice(2));
   const fork = await client.threads.updateState(thread, { values: { amount: 20 }, checkpoint: history[2].checkpoint });
@@ -55,7 +61,10 @@ test("subgraph events name their namespace", async () => {
   const options = { input: { order: "B2", items: 1 }, streamMode: "updates", streamSubgraphs: true };
   const parts = await all(client.runs.stream(await newThread(), "returns", options));
   const inside = parts.filter((part) => part.event.startsWith("updates|refund:"));
-  assert.deepEqual(inside.flatMap((part) => Object.keys(part.data)), ["review", "pay"]);
+  assert.deepEqual(
+    inside.flatMap((part) => Object.keys(part.data)),
+    ["review", "pay"],
+  );
 });
 
 test("an agent's tokens add up to its answer", async () => {
@@ -75,7 +84,10 @@ test("a run is cancelled, or rolled back by the next", async () => {
   await client.runs.create(thread, "counter", { input });
   const last = await client.runs.wait(thread, "counter", { input: { to: 2 }, multitaskStrategy: "rollback" });
   assert.deepEqual(last, { count: 2 });
-  assert.deepEqual((await client.runs.list(thread)).map((it) => it.status), ["success", "interrupted"]);
+  assert.deepEqual(
+    (await client.runs.list(thread)).map((it) => it.status),
+    ["success", "interrupted"],
+  );
 });
 
 test("a stream whose connection is cut reconnects without a gap", async (t) => {
@@ -84,13 +96,15 @@ test("a stream whose connection is cut reconnects without a gap", async (t) => {
     const far = connect(Number(new URL(server.url).port), "127.0.0.1");
     let left = 1200;
     near.on("error", () => {}).pipe(far);
-    far.on("error", () => {}).on("data", (chunk) => {
-      near.write(chunk.subarray(0, left));
-      if ((left -= chunk.length) > 0) return;
-      cuts += 1;
-      far.destroy();
-      near.end();
-    });
+    far
+      .on("error", () => {})
+      .on("data", (chunk) => {
+        near.write(chunk.subarray(0, left));
+        if ((left -= chunk.length) > 0) return;
+        cuts += 1;
+        far.destroy();
+        near.end();
+      });
   }).listen(0, "127.0.0.1");
   await once(proxy, "listening");
   t.after(() => proxy.close());
@@ -99,7 +113,10 @@ test("a stream whose connection is cut reconnects without a gap", async (t) => {
   const options = { input: { to: 60, pause_ms: 5 }, streamMode: "custom", reconnectDelayMs: () => 10 };
   const parts = await all(through.runs.stream(await newThread(), "counter", options));
   const counts = parts.filter((part) => part.event === "custom").map((part) => part.data);
-  assert.deepEqual(counts, Array.from({ length: 60 }, (_, index) => index + 1));
+  assert.deepEqual(
+    counts,
+    Array.from({ length: 60 }, (_, index) => index + 1),
+  );
   assert.ok(cuts >= 2);
 });
 

@@ -17,7 +17,10 @@ export async function serve([program, ...args] = [process.env.PREGEL_SERVE, "--p
   const child = spawn(program, args, { cwd, env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "inherit"] });
   const exited = once(child, "exit");
   const url = await new Promise((resolve, reject) => {
-    createInterface(child.stdout).on("line", (line) => line.startsWith("Serving on ") && resolve(line.split(" ").pop()));
+    createInterface(child.stdout).on(
+      "line",
+      (line) => line.startsWith("Serving on ") && resolve(line.split(" ").pop()),
+    );
     exited.then(() => reject(new Error(`${program} ended before it served`)), reject);
   });
   const stop = async () => {

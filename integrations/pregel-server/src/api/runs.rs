@@ -26,8 +26,11 @@ use crate::error::{Refusal, Reply};
 use crate::records::{EndedRun, RunInfo, RunStatus};
 use crate::runs::{Disconnect, IfNotExists, Modes, OneOrMany, Outcome, Reader, Run, RunRequest, Runs, Stop, expired};
 
-/// The longest silence on a response, so that clients and proxies do not take it for dead.
+/// The longest silence in a body, so that clients and proxies do not take it for dead.
 const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// How long a run has in which to end before the head of its `/wait` is sent. Proxies allow a minute.
+const HEAD_WAIT: Duration = Duration::from_secs(30);
 
 const EVENTS: [(HeaderName, &str); 3] = [
     (header::CONTENT_TYPE, "text/event-stream"),
@@ -117,7 +120,7 @@ fn events(following: Following, reader: Reader) -> Response {
 /// A run that ends soon can still be refused with a status. A longer one sends blank lines before its JSON.
 async fn output(following: Following, is_own_request: bool) -> Reply<Response> {
     let path = path_of(&following.run);
-    let ended = timeout(HEARTBEAT, following.run.ended()).await.ok().cloned();
+    let ended = timeout(HEAD_WAIT, following.run.ended()).await.ok().cloned();
     let places = [(header::LOCATION, format!("{path}/join")), (header::CONTENT_LOCATION, path)];
     match ended {
         Some(Outcome::Failed(failure, Some(status))) if is_own_request => Err(Refusal::new(status, failure.message)),
@@ -171,8 +174,9 @@ pub(super) async fn list(State(runs): Shared, params: Params) -> Reply<Json<Vec<
     blocking(&runs, move |runs, app| {
         let thread = Thread::get(runs, &params.thread()?)?.id;
         // The open runs are read first, so one that ends meanwhile is found among the records.
-        let all = runs.on(&thread).into_iter().map(|run| run.info()).chain(app.records.ended_runs(&thread)?);
-        let by_age: BTreeMap<_, _> = all.map(|run| (run.run_id, run)).collect();
+        let open: Vec<_> = runs.on(&thread).iter().map(|run| run.info()).collect();
+        let by_age: BTreeMap<_, _> =
+            app.records.ended_runs(&thread)?.into_iter().chain(open).map(|run| (run.run_id, run)).collect();
         let matches = by_age.into_values().rev().filter(|run| status.is_none_or(|status| status == run.status));
         matches.skip(offset).take(limit).map(|run| select.apply(json!(run))).collect::<Reply<_>>().map(Json)
     })
@@ -238,9 +242,8 @@ pub(super) async fn cancel(State(runs): Shared, params: Params) -> Reply<StatusC
 }
 
 pub(super) async fn delete(State(runs): Shared, params: Params) -> Reply<StatusCode> {
-    let found = find(&runs, &params).await?;
-    let info = found.info();
-    if matches!(found, Found::Kept(run) if !run.has_ended() || info.status == RunStatus::Pending) {
+    let info = find(&runs, &params).await?.info();
+    if matches!(info.status, RunStatus::Pending | RunStatus::Running) {
         return Err(Refusal::conflict("the run has not ended; cancel it first"));
     }
     runs.forget(info.run_id);

@@ -58,7 +58,7 @@ pub(super) async fn supervise(runs: Arc<Runs>, run: Arc<Run>) {
         let stored = runs.app.blocking(move |app| new.store_as_open(app, Past::default())).await;
         let _ = run.stored.set(stored.clone());
         if let Err(refusal) = stored {
-            return runs.end(&run, refusal.into(), false);
+            return runs.end(&run, run.conclude(refusal.into()), false);
         }
     }
     let how = match run.request.multitask_strategy {
@@ -92,7 +92,7 @@ fn record(app: &App, run: &Run, outcome: &Outcome) -> Reply<bool> {
         return run.store_as_open(app, Past { is_suspended: true, ..run.past.unwrap_or_default() }).map(|()| true);
     } else if is_kept {
         let output = is_temporary.then(|| String::from_utf8_lossy(&outcome.body()).into_owned());
-        app.records.put_ended_run(&EndedRun { info: run.info(), output }, is_temporary)?;
+        app.records.put_ended_run(&EndedRun { info: run.last_info(), output }, is_temporary)?;
     } else if let Some((_, before)) = mark_of(app, run)? {
         app.graph(&run.request.assistant_id)?.thread(&run.thread).roll_back(before)?;
     }

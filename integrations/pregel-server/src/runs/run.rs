@@ -115,8 +115,8 @@ pub(crate) struct Run {
 struct State {
     info: RunInfo,
     stop: Option<Stop>,
-    /// From then on, `stop` does not change.
-    is_concluded: bool,
+    /// How it ended. That is shown only once its thread is free, and `stop` no longer changes.
+    last: Option<RunInfo>,
 }
 
 impl Run {
@@ -163,7 +163,7 @@ impl Run {
             bytes,
             control: RunControl::new(),
             turn: Notify::new(),
-            state: Mutex::new(State { info, stop: None, is_concluded: false }),
+            state: Mutex::new(State { info, stop: None, last: None }),
             outcome: SetOnce::new(),
         }
     }
@@ -185,13 +185,13 @@ impl Run {
 
     /// Cancels the run, and says whether that was still possible.
     pub fn stop(&self, how: Stop, reason: Option<&str>) -> bool {
-        let State { info, stop, is_concluded } = &mut *lock(&self.state);
-        if !*is_concluded {
+        let State { info, stop, last } = &mut *lock(&self.state);
+        if last.is_none() {
             *stop = Some(how).max(*stop);
             info.cancel_reason = info.cancel_reason.take().or(reason.map(str::to_owned));
             self.control.cancel();
         }
-        !*is_concluded
+        last.is_none()
     }
 
     pub(super) fn stopped(&self) -> Option<Stop> {
@@ -200,16 +200,16 @@ impl Run {
 
     /// Gives the run its last status. The executor reports every stop as `Suspended`, whoever asked for it.
     pub(super) fn conclude(&self, outcome: Outcome) -> Outcome {
-        let State { info, stop, is_concluded } = &mut *lock(&self.state);
+        let State { info, stop, last } = &mut *lock(&self.state);
         let outcome = match (outcome, *stop) {
-            (_, Some(Stop::Rollback)) if !*is_concluded => Outcome::failed(CANCELLED, "the run was rolled back"),
+            (_, Some(Stop::Rollback)) if last.is_none() => Outcome::failed(CANCELLED, "the run was rolled back"),
             (Outcome::Suspended, Some(_)) => Outcome::failed(CANCELLED, "the run was cancelled"),
             (Outcome::Suspended, None) if self.kind == Kind::Unstored => {
                 Outcome::failed("Drained", "the server shut down before the run ended")
             }
             (outcome, _) => outcome,
         };
-        (info.status, info.error) = match &outcome {
+        let (status, error) = match &outcome {
             Outcome::Output(_) => (RunStatus::Success, None),
             Outcome::Suspended => (RunStatus::Pending, None),
             Outcome::Failed(failure, _) => match failure.error.as_str() {
@@ -218,17 +218,21 @@ impl Run {
                 _ => (RunStatus::Error, Some(failure.clone())),
             },
         };
-        (info.updated_at, *is_concluded) = (timestamp(SystemTime::now()), true);
+        *last = Some(RunInfo { status, error, updated_at: timestamp(SystemTime::now()), ..info.clone() });
         outcome
     }
 
-    pub(super) fn end(&self, outcome: Outcome) {
-        let _ = self.outcome.set(outcome.clone());
-        self.log.close(&outcome);
+    /// The run as it will be shown once it has ended.
+    pub(super) fn last_info(&self) -> RunInfo {
+        let state = lock(&self.state);
+        state.last.as_ref().unwrap_or(&state.info).clone()
     }
 
-    pub fn has_ended(&self) -> bool {
-        self.outcome.initialized()
+    pub(super) fn end(&self, outcome: Outcome) {
+        let info = self.last_info();
+        lock(&self.state).info = info;
+        let _ = self.outcome.set(outcome.clone());
+        self.log.close(&outcome);
     }
 
     pub async fn ended(&self) -> &Outcome {

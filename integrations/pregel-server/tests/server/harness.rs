@@ -110,9 +110,7 @@ impl Client {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.base));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let response = soon(self.http.request(request.body(body.to_string().into()).unwrap())).await.unwrap();
-        let (head, body) = response.into_parts();
-        let body = axum::body::Body::new(body);
-        Response { status: head.status.as_u16(), headers: head.headers, body, unread: String::new() }
+        response.map(axum::body::Body::new).into()
     }
 
     /// The JSON of a call that must succeed.
@@ -157,6 +155,13 @@ pub fn run(graph: &str, mut fields: Value) -> Value {
 
 pub fn gated(name: &str, strategy: &str) -> Value {
     run("gated", json!({"input": {"name": name}, "multitask_strategy": strategy}))
+}
+
+impl From<axum::response::Response> for Response {
+    fn from(response: axum::response::Response) -> Self {
+        let (head, body) = response.into_parts();
+        Response { status: head.status.as_u16(), headers: head.headers, body, unread: String::new() }
+    }
 }
 
 impl Response {

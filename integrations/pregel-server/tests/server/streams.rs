@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
+use axum::http::Request;
+use pregel_server::Limits;
 use serde_json::{Value, json};
+use tower::ServiceExt;
 
-use crate::harness::{Event, Served, names, run};
+use crate::graphs::Gate;
+use crate::harness::{Event, Response, Served, names, run, server, soon};
 
 fn chatter(count: u32) -> Value {
     run("chatter", json!({"input": {"count": count}, "stream_mode": "custom"}))
@@ -68,12 +72,28 @@ async fn a_connected_client_loses_nothing_to_a_small_buffer_and_a_late_one_is_to
 
 #[tokio::test]
 async fn a_run_does_not_wait_for_ever_for_a_client_that_reads_nothing() {
-    let server = Served::limited(|limits| (limits.replay_bytes, limits.slow_client) = (1000, Duration::ZERO)).await;
-    // More than the sockets between the two can hold.
-    let body = run("doubler", json!({"input": {"a": "x".repeat(3 << 20)}, "stream_mode": ["values", "debug"]}));
-    let unread = server.send("POST /runs/stream", &[], body).await;
-    assert_eq!(server.join(&unread.header("content-location")).await["b"].as_str().unwrap().len(), 6 << 20);
-    assert_eq!(unread.events().await.last().unwrap().name, "end");
+    let mut limits = Limits::default();
+    (limits.replay_bytes, limits.slow_client) = (1000, Duration::from_millis(10));
+    // Without a socket, which would buffer the events.
+    let router = server(&Gate::new()).limits(limits).start().await.unwrap().router();
+    let call = async |method, path: &str, body: String| {
+        let request = Request::builder().method(method).uri(path).header("host", "localhost").body(body).unwrap();
+        Response::from(soon(router.clone().oneshot(request)).await.unwrap())
+    };
+    let unread = call("POST", "/runs/stream", chatter(100).to_string()).await;
+    let joined = call("GET", &format!("{}/join", unread.header("content-location")), String::new()).await;
+    assert_eq!(joined.json().await, json!({"sent": 100}));
+    let events = unread.events().await;
+    assert_eq!((&*events[0].name, numbers(&events).pop()), ("gap", Some(99)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_wait_sends_blank_lines_before_its_output() {
+    let router = server(&Gate::new()).start().await.unwrap().router();
+    let body = run("doubler", json!({"input": {"a": "x"}, "after_seconds": 100})).to_string();
+    let request = Request::post("/runs/wait").header("host", "localhost").body(body).unwrap();
+    let text = Response::from(router.oneshot(request).await.unwrap()).text().await;
+    assert_eq!((text.starts_with('\n'), text.trim_start()), (true, r#"{"b":"xx"}"#));
 }
 
 #[tokio::test]
