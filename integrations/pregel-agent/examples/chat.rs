@@ -57,7 +57,7 @@ async fn show(agent: &React, command: Command<ReactState>) -> Result<Vec<Interru
             }
             (Some(MessageEvent::Discard(_)), _) => println!(" [the reply broke off]"),
             (_, Part::Tool(event)) => {
-                if let Some(ToolEvent::Started { tool_name, .. }) = event.get() {
+                if let ToolEvent::Started { tool_name, .. } = &event.value {
                     println!("[{}]", tool_name.escape_debug());
                 }
             }
@@ -78,7 +78,8 @@ async fn chat() -> Result<(), BoxError> {
     let agent = agent.graph().saver(SqliteSaver::open(file)?).thread("chat");
 
     // A question that an earlier process left open is asked again.
-    let mut questions = agent.get_state_async().await?.interrupts;
+    let is_known = agent.thread_info_async().await?.is_some();
+    let mut questions = if is_known { agent.get_state_async().await?.interrupts } else { Vec::new() };
     loop {
         let command = match questions.first() {
             Some(question) => review(question)?,
