@@ -32,6 +32,15 @@ enum Status {
     Error,
 }
 
+/// A malformed call. These have a list of their own, so one that came before a sound call says where it stood.
+#[derive(Serialize, Deserialize)]
+struct Invalid<C> {
+    #[serde(flatten)]
+    call: C,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    index: Value,
+}
+
 #[derive(Serialize)]
 struct Written<'a> {
     r#type: Kind,
@@ -42,7 +51,7 @@ struct Written<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_calls: Option<Vec<&'a ToolCall>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    invalid_tool_calls: Vec<&'a ToolCall>,
+    invalid_tool_calls: Vec<Invalid<&'a ToolCall>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_call_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,7 +72,11 @@ impl Serialize for Message {
             Role::Assistant => (Kind::Ai, None),
             Role::Tool { is_error, .. } => (Kind::Tool, Some(if is_error { Status::Error } else { Status::Success })),
         };
-        let (valid, invalid_tool_calls): (Vec<_>, _) = self.tool_calls.iter().partition(|call| call.args.is_object());
+        let valid: Vec<_> = self.tool_calls.iter().filter(|call| call.args.is_object()).collect();
+        let last_valid = self.tool_calls.iter().rposition(|call| call.args.is_object());
+        let invalid = self.tool_calls.iter().enumerate().filter(|(_, call)| !call.args.is_object());
+        let placed = |(index, call)| Invalid { call, index: (Some(index) < last_valid).then_some(index).into() };
+        let invalid_tool_calls = invalid.map(placed).collect();
         Written {
             r#type: kind,
             id: &self.id,
@@ -91,7 +104,7 @@ struct Read {
     content: Option<Content>,
     name: Option<String>,
     tool_calls: Option<Vec<ToolCall>>,
-    invalid_tool_calls: Option<Vec<ToolCall>>,
+    invalid_tool_calls: Option<Vec<Invalid<ToolCall>>>,
     tool_call_id: Option<String>,
     status: Option<Status>,
     usage_metadata: Option<Usage>,
@@ -117,7 +130,10 @@ impl Read {
         };
         let content = self.content.or_else(|| (role == Role::Assistant).then(Content::default));
         let mut tool_calls = self.tool_calls.unwrap_or_default();
-        tool_calls.extend(self.invalid_tool_calls.into_iter().flatten());
+        for Invalid { call, index } in self.invalid_tool_calls.into_iter().flatten() {
+            let index = index.as_u64().and_then(|index| usize::try_from(index).ok());
+            tool_calls.insert(index.unwrap_or(usize::MAX).min(tool_calls.len()), call);
+        }
         Ok(Edit::Put(Message {
             id: id.unwrap_or_else(new_id),
             role,

@@ -136,3 +136,10 @@ async fn a_thread_gives_back_exactly_what_it_was_given() {
     let second = finish(&graph, ReactInput::new([Edit::Remove("old".into()), named("new").into()])).await.messages;
     assert_eq!((&stored(&graph), &second[..2]), (&second, &first[1..]));
 }
+
+#[test]
+fn malformed_calls_keep_their_places_among_sound_ones() {
+    let calls = [json!("{"), json!({}), json!("["), json!({"n": 1}), json!("]")].map(|args| ToolCall::new("f", args));
+    let message = Message::calls(calls);
+    assert_eq!(serde_json::from_value::<Message>(json!(message)).unwrap(), message);
+}
