@@ -77,3 +77,13 @@ pub fn quiet() -> TokenStream {
         #[allow(non_camel_case_types, private_bounds, private_interfaces, clippy::all, clippy::pedantic, clippy::nursery)]
     }
 }
+
+/// A block that gives `codec` the `==` of its type, if there is one, to tell whether a stored value comes back.
+pub fn compared(codec: &TokenStream, ty: &impl quote::ToTokens) -> TokenStream {
+    let glue = glue();
+    quote!({
+        #[allow(unused_imports)]
+        use #glue::Fallback as _;
+        #codec.compared(#glue::Probe::<#ty>::EQUAL)
+    })
+}

@@ -9,7 +9,7 @@ use syn::{ItemFn, ReturnType, Type};
 
 use super::attribute::Declared;
 use super::signature::{Parameter, Source};
-use crate::support::{at, glue, key, located, runtime, text};
+use crate::support::{at, compared, glue, key, located, runtime, text};
 
 /// The names that one function uses. Each becomes a type alias, because rustc treats every literal in a type as a
 /// constant of its own.
@@ -183,7 +183,8 @@ pub fn generate(function: &ItemFn, declared: &Declared, parameters: &[Parameter]
     };
     let payload = parameters.iter().find_map(|parameter| match &parameter.source {
         Source::Payload(payload) => {
-            Some(located(parameter.span, quote!(#glue::payload(&const { #glue::Codec::stored::<#payload>() }))))
+            let codec = compared(&quote!(#glue::Codec::stored::<#payload>()), payload);
+            Some(located(parameter.span, quote!(#glue::payload(&const #codec))))
         }
         _ => None,
     });

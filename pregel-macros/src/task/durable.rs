@@ -7,7 +7,7 @@ use syn::spanned::Spanned;
 
 use super::attribute::Declared;
 use super::signature::{Parameter, Source, outcome};
-use crate::support::{at, glue, located, quiet, runtime, text};
+use crate::support::{at, compared, glue, located, quiet, runtime, text};
 
 pub fn generate(function: &ItemFn, declared: &Declared, parameters: &[Parameter]) -> TokenStream {
     let (runtime, glue, quiet) = (runtime(), glue(), quiet());
@@ -25,7 +25,8 @@ pub fn generate(function: &ItemFn, declared: &Declared, parameters: &[Parameter]
         .as_ref()
         .map_or_else(|| quote!(::core::concat!(::core::module_path!(), "::", #label)), |was| quote!(#was));
     let cache_key = cache_key(declared, &given);
-    let codec = located(returned, quote!(<#outcome::Value as #glue::TaskResult>::CODEC));
+    let codec = compared(&quote!(<#outcome::Value as #glue::TaskResult>::CODEC), &quote!(#outcome::Value));
+    let codec = located(returned, codec);
     let (about, doc) = (
         format!("Calls of the durable task [`{label}()`]."),
         format!("A call of `{label}` whose result is stored. It runs once it is waited for or awaited."),

@@ -88,6 +88,11 @@ impl Codec {
         Codec { describe, equal, schema, ..self }
     }
 
+    /// Adds `PartialEq` alone, which is all that a payload needs.
+    pub const fn compared(self, equal: Option<Equal>) -> Self {
+        Codec { equal, ..self }
+    }
+
     /// Whether the type has `Serialize`, and whether it has `Deserialize`.
     #[cfg(feature = "schema")]
     pub(crate) fn has_serde(&self) -> (bool, bool) {

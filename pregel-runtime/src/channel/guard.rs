@@ -1,61 +1,119 @@
-//! A serializer that writes nothing and refuses what would not come back as it was.
+//! A serializer that writes nothing. It refuses what the format would lose, and takes a value's fingerprint.
 
-use serde::ser::{self, Error as _, Serialize, Serializer};
+use std::cell::Cell;
+
+use serde::ser::{self, Serialize, Serializer};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// How deep lists, maps, structs and enums may nest in a stored value.
 pub(crate) const MAX_NESTING: usize = 100;
 
 type Outcome<T = ()> = Result<T, serde::de::value::Error>;
 
+/// The format that a value is bound for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Format {
+    MessagePack,
+    Json,
+}
+
+/// What one pass over a value found.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Survey {
+    /// Its encoding takes at least this many bytes.
+    pub(super) bytes: usize,
+    /// Covers every scalar with its Rust type and the names of all that it sits in. It leaves out the order of items,
+    /// which a set or map may change.
+    pub(super) fingerprint: u64,
+}
+
+pub(super) fn survey(value: &dyn erased_serde::Serialize, format: Format, max: usize) -> Result<Survey, String> {
+    let pass = Pass { format, max, found: Cell::default() };
+    value.serialize(Guard { pass: &pass, path: 0, depth: 0, in_some: false }).map_err(|error| error.to_string())?;
+    Ok(pass.found.get())
+}
+
+pub(super) fn too_large(max: usize) -> String {
+    format!("it is larger than the limit `value_bytes` of {max}; `Limits` can raise it")
+}
+
+struct Pass {
+    format: Format,
+    max: usize,
+    found: Cell<Survey>,
+}
+
 #[derive(Clone, Copy)]
-pub(super) struct Guard {
+struct Guard<'a> {
+    pass: &'a Pass,
+    /// A hash of all that the value sits in.
+    path: u64,
     depth: usize,
     /// Whether the value sits directly in a `Some`, where a nil would read back as `None`.
     in_some: bool,
-    /// Whether the value is bound for JSON, which has no NaN or infinity.
-    json: bool,
 }
 
-impl Guard {
-    pub(super) fn check(value: &dyn erased_serde::Serialize, json: bool) -> Result<(), String> {
-        value.serialize(Guard { depth: 0, in_some: false, json }).map_err(|error| error.to_string())
+fn refuse<T>(reason: impl std::fmt::Display) -> Outcome<T> {
+    Err(ser::Error::custom(reason))
+}
+
+impl Guard<'_> {
+    fn under(self, label: &str) -> Self {
+        Guard { path: xxh3_64_with_seed(label.as_bytes(), self.path), ..self }
     }
 
-    fn nested(self) -> Outcome<Self> {
-        if self.depth == MAX_NESTING {
-            return Err(ser::Error::custom(format_args!("it nests deeper than the limit of {MAX_NESTING} levels")));
+    /// Counts one item, which takes `bytes` or more when it is encoded.
+    fn count(self, kind: &str, content: &[u8], bytes: usize) -> Outcome {
+        let found = self.pass.found.get();
+        let bytes = found.bytes.saturating_add(bytes);
+        if bytes > self.pass.max {
+            return refuse(too_large(self.pass.max));
         }
-        Ok(Guard { depth: self.depth + 1, in_some: false, ..self })
-    }
-
-    fn nil(self) -> Outcome {
-        if self.in_some {
-            let reason = "it holds a `Some` around `None`, `()` or null, which would come back as `None`; use an enum";
-            return Err(serde::de::value::Error::custom(reason));
-        }
+        let fingerprint = found.fingerprint.wrapping_add(xxh3_64_with_seed(content, self.under(kind).path));
+        self.pass.found.set(Survey { bytes, fingerprint });
         Ok(())
     }
-}
 
-macro_rules! accept {
-    ($($method:ident($type:ty)),*) => {$(
-        fn $method(self, _: $type) -> Outcome {
-            Ok(())
+    fn deeper(self) -> Outcome<Self> {
+        if self.depth == MAX_NESTING {
+            return refuse(format_args!("it nests deeper than the limit of {MAX_NESTING} levels"));
         }
-    )*};
+        Ok(Guard { depth: self.depth + 1, ..self })
+    }
+
+    fn open(self, name: &str) -> Outcome<Self> {
+        self.count(name, &[], 1)?;
+        Ok(Guard { in_some: false, ..self.deeper()?.under(name) })
+    }
+
+    fn nil(self, kind: &str) -> Outcome {
+        if self.in_some {
+            return refuse(
+                "it holds a `Some` around `None`, `()` or null, which would come back as `None`; use an enum",
+            );
+        }
+        self.count(kind, &[], 1)
+    }
+
+    fn float(self, value: f64, bits: &[u8]) -> Outcome {
+        if self.pass.format == Format::Json && !value.is_finite() {
+            return refuse(format_args!("JSON cannot hold the number {value}"));
+        }
+        self.count("float", bits, 1 + bits.len())
+    }
 }
 
-macro_rules! open {
-    ($($method:ident($($type:ty),*)),*) => {$(
-        fn $method(self, $(_: $type),*) -> Outcome<Self> {
-            self.nested()
+macro_rules! integers {
+    ($($method:ident($type:ty)),*) => {$(
+        fn $method(self, value: $type) -> Outcome {
+            self.count(stringify!($type), &value.to_le_bytes(), 1)
         }
     )*};
 }
 
 type Name = &'static str;
 
-impl Serializer for Guard {
+impl Serializer for Guard<'_> {
     type Ok = ();
     type Error = serde::de::value::Error;
     type SerializeSeq = Self;
@@ -66,70 +124,106 @@ impl Serializer for Guard {
     type SerializeStruct = Self;
     type SerializeStructVariant = Self;
 
-    accept! {
-        serialize_bool(bool), serialize_char(char), serialize_str(&str), serialize_bytes(&[u8]),
+    integers! {
         serialize_i8(i8), serialize_i16(i16), serialize_i32(i32), serialize_i64(i64), serialize_i128(i128),
         serialize_u8(u8), serialize_u16(u16), serialize_u32(u32), serialize_u64(u64), serialize_u128(u128)
     }
 
-    open! {
-        serialize_seq(Option<usize>), serialize_tuple(usize), serialize_tuple_struct(Name, usize),
-        serialize_tuple_variant(Name, u32, Name, usize), serialize_map(Option<usize>), serialize_struct(Name, usize),
-        serialize_struct_variant(Name, u32, Name, usize)
+    fn serialize_bool(self, value: bool) -> Outcome {
+        self.count("bool", &[value.into()], 1)
+    }
+
+    fn serialize_char(self, value: char) -> Outcome {
+        self.count("char", &u32::from(value).to_le_bytes(), 2)
+    }
+
+    fn serialize_str(self, value: &str) -> Outcome {
+        self.count("str", value.as_bytes(), 1 + value.len())
+    }
+
+    fn serialize_bytes(self, value: &[u8]) -> Outcome {
+        self.count("bytes", value, 1 + value.len())
     }
 
     fn serialize_f32(self, value: f32) -> Outcome {
-        self.serialize_f64(value.into())
+        self.float(value.into(), &value.to_le_bytes())
     }
 
     fn serialize_f64(self, value: f64) -> Outcome {
-        if self.json && !value.is_finite() {
-            return Err(Self::Error::custom(format_args!("JSON cannot hold the number {value}")));
-        }
-        Ok(())
+        self.float(value, &value.to_le_bytes())
     }
 
     fn serialize_none(self) -> Outcome {
-        self.nil()
+        self.nil("None")
     }
 
     fn serialize_unit(self) -> Outcome {
-        self.nil()
+        self.nil("()")
     }
 
-    fn serialize_unit_struct(self, _: Name) -> Outcome {
-        if self.json { self.nil() } else { Ok(()) }
+    fn serialize_unit_struct(self, name: Name) -> Outcome {
+        match self.pass.format {
+            Format::Json => self.nil(name),
+            Format::MessagePack => self.count(name, &[], 1),
+        }
     }
 
-    fn serialize_unit_variant(self, _: Name, _: u32, _: Name) -> Outcome {
-        Ok(())
+    fn serialize_unit_variant(self, name: Name, _: u32, variant: Name) -> Outcome {
+        self.count(name, variant.as_bytes(), 1 + variant.len())
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Outcome {
-        value.serialize(Guard { in_some: true, ..self })
+        // A transparent struct can chain `Some`s with nothing else between them.
+        let inner = if self.in_some { self.deeper()? } else { self };
+        value.serialize(Guard { in_some: true, ..inner.under("Some") })
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Name, value: &T) -> Outcome {
-        value.serialize(Guard { in_some: self.in_some, ..self.nested()? })
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: Name, value: &T) -> Outcome {
+        value.serialize(self.deeper()?.under(name))
     }
 
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: Name, _: u32, _: Name, value: &T) -> Outcome {
-        value.serialize(self.nested()?)
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, name: Name, _: u32, variant: Name, value: &T) -> Outcome {
+        value.serialize(self.under(name).open(variant)?)
     }
 
-    fn is_human_readable(&self) -> bool {
-        self.json
+    fn serialize_seq(self, _: Option<usize>) -> Outcome<Self> {
+        self.open("list")
+    }
+
+    fn serialize_tuple(self, _: usize) -> Outcome<Self> {
+        self.open("tuple")
+    }
+
+    fn serialize_map(self, _: Option<usize>) -> Outcome<Self> {
+        self.open("map")
+    }
+
+    fn serialize_tuple_struct(self, name: Name, _: usize) -> Outcome<Self> {
+        self.open(name)
+    }
+
+    fn serialize_struct(self, name: Name, _: usize) -> Outcome<Self> {
+        self.open(name)
+    }
+
+    fn serialize_tuple_variant(self, name: Name, _: u32, variant: Name, _: usize) -> Outcome<Self> {
+        self.under(name).open(variant)
+    }
+
+    fn serialize_struct_variant(self, name: Name, _: u32, variant: Name, _: usize) -> Outcome<Self> {
+        self.under(name).open(variant)
     }
 }
 
 macro_rules! compound {
-    ($($trait:ident { $($method:ident($($key:ty)?)),* })*) => {$(
-        impl ser::$trait for Guard {
+    ($($trait:ident { $($method:ident($($field:ident)?)),* })*) => {$(
+        impl ser::$trait for Guard<'_> {
             type Ok = ();
             type Error = serde::de::value::Error;
 
-            $(fn $method<T: Serialize + ?Sized>(&mut self, $(_: $key,)? value: &T) -> Outcome {
-                value.serialize(*self)
+            $(fn $method<T: Serialize + ?Sized>(&mut self, $($field: Name,)? value: &T) -> Outcome {
+                $(self.serialize_str($field)?;)?
+                value.serialize((*self)$(.under($field))?)
             })*
 
             fn end(self) -> Outcome {
@@ -145,6 +239,6 @@ compound! {
     SerializeTupleStruct { serialize_field() }
     SerializeTupleVariant { serialize_field() }
     SerializeMap { serialize_key(), serialize_value() }
-    SerializeStruct { serialize_field(Name) }
-    SerializeStructVariant { serialize_field(Name) }
+    SerializeStruct { serialize_field(field) }
+    SerializeStructVariant { serialize_field(field) }
 }

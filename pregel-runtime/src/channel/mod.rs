@@ -8,6 +8,8 @@ mod guard;
 mod ops;
 pub(crate) mod pack;
 mod reducers;
+mod unread;
+mod wire;
 
 pub use cell::{Cell, Channels, Data, Value};
 pub(crate) use cell::{cell_mut, cell_ref};
