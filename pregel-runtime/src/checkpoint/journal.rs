@@ -49,10 +49,19 @@ struct Queue {
     next: Commit,
     pushed: Count,
     stored: Count,
-    /// Whether a background flush is under way. It goes on until the queue is empty.
-    flushing: bool,
+    /// How far a background flush has got. It goes on until the queue is empty.
+    drain: Option<Drain>,
+    /// Whether the claim is being given up, or has been.
+    closing: bool,
     failure: Option<SaverError>,
     waiting: Vec<Waker>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Drain {
+    /// It waits for a thread of a pool.
+    Queued,
+    Running,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -171,15 +180,17 @@ impl Journal {
             }
             (std::mem::take(&mut queue.next), queue.pushed)
         };
-        let Some(expected_head) = *head else { return Ok(()) };
-        if commit.records.is_empty() && commit.remove.is_empty() && commit.metadata.is_empty() && release.is_none() {
+        let is_empty = commit.records.is_empty() && commit.remove.is_empty() && commit.metadata.is_empty();
+        if is_empty && (release.is_none() || head.is_none()) {
             return Ok(());
         }
         commit.records.sort_by_key(|record| record.seq);
         let new_head = self.reserved.load(Relaxed);
-        let commit = Commit { token: self.token, expected_head, head: new_head, release, ..commit };
-        let outcome =
-            observe::commit(!commit.records.is_empty(), || guarded(|| self.saver.commit(&self.thread, commit)));
+        // A context can outlive its run. Whoever then waits for a record must be told, and not left waiting.
+        let outcome = head.ok_or_else(|| SaverError::backend("the run has ended")).and_then(|expected_head| {
+            let commit = Commit { token: self.token, expected_head, head: new_head, release, ..commit };
+            observe::commit(!commit.records.is_empty(), || guarded(|| self.saver.commit(&self.thread, commit)))
+        });
         let mut queue = lock(&self.queue);
         match &outcome {
             Ok(()) => (*head, queue.stored) = (release.is_none().then_some(new_head), pushed),
@@ -189,18 +200,25 @@ impl Journal {
         outcome
     }
 
-    /// Whether the caller should now run [`drain`](Self::drain) in the background.
-    pub(crate) fn wants_drain(&self) -> bool {
-        let mut queue = lock(&self.queue);
-        !queue.next.records.is_empty() && !std::mem::replace(&mut queue.flushing, true)
+    /// Whether the caller should now run [`drain`](Self::drain) in the background: in a pool, or else on a new thread.
+    ///
+    /// A blocking caller does not count on a drain that is queued, since it may hold the pool's last thread itself.
+    pub(crate) fn wants_drain(&self, in_pool: bool) -> bool {
+        let (mut queue, offered) = (lock(&self.queue), Some(if in_pool { Drain::Queued } else { Drain::Running }));
+        let wants = !queue.next.records.is_empty() && queue.drain < offered;
+        if wants {
+            queue.drain = offered;
+        }
+        wants
     }
 
     pub(crate) fn drain(&self) {
+        lock(&self.queue).drain = Some(Drain::Running);
         loop {
             let failed = self.flush().is_err();
             let mut queue = lock(&self.queue);
             if failed || queue.next.records.is_empty() {
-                queue.flushing = false;
+                queue.drain = None;
                 return;
             }
         }
@@ -227,6 +245,7 @@ impl Journal {
 
     /// Stores the queue and gives the thread up. If that fails, the thread shows as failed or crashed.
     pub(crate) fn release(&self, status: ThreadStatus) -> Result<(), SaverError> {
+        lock(&self.queue).closing = true;
         let outcome = self.commit(Some(status));
         if let Some(head) = lock(&self.head).take() {
             let release = Some(ThreadStatus::Failed);
@@ -255,7 +274,25 @@ impl Journal {
         self.release_as_it_was()
     }
 
+    /// Whether its owner has yet to give the thread up. This never waits for the saver.
+    pub(super) fn is_open(&self) -> bool {
+        !lock(&self.queue).closing
+    }
+
+    /// Gives up the thread of a call that was dropped or `panicked`. It keeps what the call had finished.
+    pub(super) fn wind_up(&self, panicked: bool) {
+        if !self.is_open() {
+            return;
+        }
+        let _ = match self.pushed().records {
+            records if records == 0 || self.is_atomic => self.roll_back(),
+            _ if panicked => self.release(ThreadStatus::Failed),
+            _ => self.release(ThreadStatus::Paused),
+        };
+    }
+
     pub(crate) fn delete(&self) -> Result<(), SaverError> {
+        lock(&self.queue).closing = true;
         if lock(&self.head).take().is_none() {
             return Ok(());
         }
@@ -266,15 +303,7 @@ impl Journal {
 }
 
 impl Drop for Journal {
-    /// A run that was dropped keeps what it had finished.
     fn drop(&mut self) {
-        if lock(&self.head).is_none() {
-            return;
-        }
-        let _ = match self.pushed().records {
-            records if records == 0 || self.is_atomic => self.roll_back(),
-            _ if std::thread::panicking() => self.release(ThreadStatus::Failed),
-            _ => self.release(ThreadStatus::Paused),
-        };
+        self.wind_up(std::thread::panicking());
     }
 }

@@ -1,5 +1,6 @@
 //! Durable threads: what is stored, and the savers that store it.
 
+pub(crate) mod deserted;
 mod journal;
 mod load;
 mod names;

@@ -242,8 +242,27 @@ pub(crate) fn seal(seq: u64, content: &impl Serialize, room: usize) -> Vec<u8> {
     body
 }
 
-pub(crate) fn open<T: DeserializeOwned>(record: &Record) -> Result<T, Error> {
-    unseal(record.seq, &record.body)
+/// What a record can hold.
+pub(crate) trait Content: DeserializeOwned {
+    /// Whether its numbers are fit to count and search with, in the record at `seq`.
+    fn is_sound(&self, _seq: u64) -> bool {
+        true
+    }
+}
+
+impl Content for Note {}
+
+impl Content for Checkpoint {
+    fn is_sound(&self, seq: u64) -> bool {
+        const HUGE: u64 = 1 << 60;
+        let Head { step, from, weight, threshold, .. } = self.head;
+        self.head.seq() == seq && from <= seq && step.unsigned_abs().max(weight).max(threshold) < HUGE
+    }
+}
+
+pub(crate) fn open<T: Content>(record: &Record) -> Result<T, Error> {
+    let content = Some(unseal::<T>(record.seq, &record.body)?).filter(|content| content.is_sound(record.seq));
+    content.ok_or_else(|| corrupt(record.seq, "its numbers are out of range"))
 }
 
 pub(crate) fn unseal<T: DeserializeOwned>(seq: u64, body: &[u8]) -> Result<T, Error> {

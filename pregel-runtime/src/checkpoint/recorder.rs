@@ -179,6 +179,11 @@ impl Recorder {
         source: Source,
         parent: Option<CheckpointId>,
     ) -> Result<(), Error> {
+        if !self.metadata.is_empty() {
+            // Labels that nest too deeply to be read again would leave the whole thread unreadable.
+            let unusable = |reason| Error::Unstorable { graph: engine.layout.wiring.name, name: "metadata", reason };
+            pack::bytes(&self.metadata, self.writer.max_bytes).map_err(unusable)?;
+        }
         let changes = if self.head.is_some() { self.changes(engine, source)? } else { self.whole(engine)? };
         let plan = self.writer.plan(engine)?;
         let id = self.journal.new_id();

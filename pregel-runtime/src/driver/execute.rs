@@ -216,7 +216,7 @@ impl Core {
             if is_fresh {
                 plan.measured(took);
             }
-            if took > SURPRISE {
+            if took > SURPRISE || self.engine.effects.list.len() > self.engine.max_sends {
                 return task + 1;
             }
         }
@@ -259,8 +259,13 @@ impl Core {
         let unbounded = limit.is_none() && site.program.prepared().is_async;
         let window = if unbounded { usize::MAX } else { WINDOW.max(limit.unwrap_or(0).saturating_mul(2)) };
         let (mut running, mut told, mut waited) = (Set::new(), false, false);
+        let mut count_past = self.engine.max_sends;
         loop {
             while next < count && running.len() < window {
+                if let Err(error) = self.engine.check_sends_so_far(&mut count_past) {
+                    self.halts.push((std::mem::replace(&mut next, count), Halt::Failed(*error)));
+                    break;
+                }
                 if (brief || waited && host.permits.is_none()) && self.is_simple(site, next) {
                     let from = next;
                     next = self.run_while_fast(site, from, if brief { BRIEF as u32 } else { TRIVIAL });

@@ -175,12 +175,29 @@ impl Engine {
         }
     }
 
+    #[inline]
+    fn check_sends(&self, sends: usize) -> Outcome {
+        if sends > self.max_sends {
+            return Err(Box::new(Error::LimitPassed { at: self.at(), limit: "sends_per_step", max: self.max_sends }));
+        }
+        Ok(())
+    }
+
+    /// Refuses a step in mid-course, before the Sends of its many tasks fill memory. They are counted only when there
+    /// are more effects than `count_past`, which then doubles.
+    #[inline]
+    pub(crate) fn check_sends_so_far(&self, count_past: &mut usize) -> Outcome {
+        if self.effects.list.len() <= *count_past {
+            return Ok(());
+        }
+        *count_past = 2 * self.effects.list.len();
+        self.check_sends(self.effects.list.iter().filter(|effect| matches!(effect, Effect::Send { .. })).count())
+    }
+
     /// Makes the next plan the current one, and moves on to its step.
     #[inline]
     pub(super) fn close(&mut self) -> Outcome {
-        if self.sends.len() > self.max_sends {
-            return Err(Box::new(Error::LimitPassed { at: self.at(), limit: "sends_per_step", max: self.max_sends }));
-        }
+        self.check_sends(self.sends.len())?;
         // Nearly all are spent, and need no call to drop them.
         self.effects.list.drain(..).for_each(|effect| {
             if matches!(effect, Effect::Spent) {

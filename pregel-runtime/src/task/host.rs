@@ -294,7 +294,7 @@ impl Host {
         if !journal.blocks() {
             // A failure stays in the journal, and the next wait reports it.
             let _ = journal.flush();
-        } else if journal.wants_drain() {
+        } else if journal.wants_drain(self.executor != Executor::Threads) {
             let queued = journal.clone();
             let drain = crate::observe::carry(move || queued.drain());
             match self.executor {

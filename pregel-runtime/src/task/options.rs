@@ -84,7 +84,12 @@ impl Options {
 
     /// The saver and thread that a call on stored state needs.
     pub(crate) fn thread(&self) -> Result<(&Arc<dyn Saver>, &Arc<str>), Error> {
-        Ok((self.saver.as_ref().ok_or(Error::NoSaver)?, self.thread.as_ref().ok_or(Error::NoThread)?))
+        let (saver, thread) =
+            (self.saver.as_ref().ok_or(Error::NoSaver)?, self.thread.as_ref().ok_or(Error::NoThread)?);
+        if saver.blocks() {
+            crate::checkpoint::deserted::settle(thread);
+        }
+        Ok((saver, thread))
     }
 
     /// Refuses labels that would not come back from storage.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use crate::checkpoint::record::{Note, Rewind};
-use crate::checkpoint::{Journal, SaverError, ThreadStatus};
+use crate::checkpoint::{Journal, SaverError, ThreadStatus, deserted};
 use crate::engine::InterruptId;
 use crate::lock;
 
@@ -55,5 +55,11 @@ impl Session {
         }
         self.journal.note("", &Note::Withdrawn(refused));
         self.journal.release(ThreadStatus::Paused)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        deserted::give_up(&self.journal);
     }
 }

@@ -21,8 +21,12 @@ const SCHEMA_LOCK: i64 = 0x5052_4547_454C;
 ///
 /// Each is meant to walk an index. Left to itself, the planner scans a table that is still small, and a prepared
 /// statement keeps that plan while the table grows.
+///
+/// With `synchronous_commit` off, a commit returns before it is on disk. Every other value waits at least for that.
 const SESSION: &str = "SET default_transaction_isolation = 'read committed';
-                       SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off";
+                       SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+                       SELECT set_config('synchronous_commit', 'on', false)
+                       WHERE current_setting('synchronous_commit') = 'off'";
 
 /// The parameters of a statement. They are owned, because it runs on another thread.
 pub(crate) type Params = Vec<Box<dyn ToSql + Send + Sync>>;
@@ -153,9 +157,15 @@ impl Drop for InUse {
 }
 
 fn is_connection_failure(error: &tokio_postgres::Error) -> bool {
-    let restarting = [SqlState::ADMIN_SHUTDOWN, SqlState::CRASH_SHUTDOWN, SqlState::CANNOT_CONNECT_NOW];
+    let passing = [
+        SqlState::ADMIN_SHUTDOWN,
+        SqlState::CRASH_SHUTDOWN,
+        SqlState::CANNOT_CONNECT_NOW,
+        SqlState::IDLE_SESSION_TIMEOUT,
+        SqlState::TOO_MANY_CONNECTIONS,
+    ];
     match error.code() {
-        Some(code) => restarting.contains(code) || *code == SqlState::TOO_MANY_CONNECTIONS,
+        Some(code) => passing.contains(code),
         None => error.is_closed() || error.source().is_some_and(|source| source.is::<std::io::Error>()),
     }
 }
