@@ -59,7 +59,11 @@ pub(super) fn open(
     });
     match opened {
         Err(Error::UnknownThread { .. }) if answers => Err(Error::NoPendingInterrupt { id: None }),
-        opened => opened,
+        Err(error) => Err(error),
+        Ok(mut opened) => {
+            opened.session.is_open = true;
+            Ok(opened)
+        }
     }
 }
 

@@ -17,6 +17,8 @@ pub(crate) struct Session {
     pub(crate) offered: Vec<InterruptId>,
     /// Which checkpoints of subgraphs belong to another branch than this call's.
     pub(crate) rewind: Option<Rewind>,
+    /// Whether the thread was opened without an error. Until then, the opener takes a failed call back.
+    pub(crate) is_open: bool,
     refused: Mutex<Vec<InterruptId>>,
     progressed: AtomicBool,
 }
@@ -24,7 +26,7 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn new(journal: Arc<Journal>) -> Self {
         let (answers, offered, rewind, refused, progressed) = Default::default();
-        Session { journal, answers, offered, rewind, refused, progressed }
+        Session { journal, answers, offered, rewind, is_open: false, refused, progressed }
     }
 
     /// Notes that the call did something which must not be undone.
@@ -60,6 +62,8 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        deserted::give_up(&self.journal);
+        if self.is_open {
+            deserted::give_up(&self.journal);
+        }
     }
 }
