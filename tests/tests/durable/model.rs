@@ -1,5 +1,7 @@
 //! Seeded random calls on one long thread. Every checkpoint must load as the state that the run had in memory.
 
+#![allow(clippy::type_complexity, reason = "a node returns one value for each channel that it writes")]
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
