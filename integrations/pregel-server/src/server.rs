@@ -83,8 +83,9 @@ impl Server {
     pub fn postgres(self, options: impl Into<pregel_runtime::checkpoint::PostgresOptions>) -> Self {
         use pregel_runtime::checkpoint::PostgresSaver;
         let options = options.into();
-        let open = || Ok((Arc::new(PostgresSaver::connect(options.clone())?) as _, Store::postgres(options)?));
-        Server { open: Box::new(open), ..self }
+        let open: Open =
+            Box::new(move || Ok((Arc::new(PostgresSaver::connect(options.clone())?), Store::postgres(options)?)));
+        Server { open, ..self }
     }
 
     /// Keeps them in this saver and store, such as a store that has embeddings.

@@ -41,20 +41,17 @@ async function runsPerSecond(url, path, ms) {
   };
   await Promise.all(Array.from({ length: CLIENTS }, client));
   agent.destroy();
-  return Math.round(runs / ((performance.now() - start) / 1000));
+  return (runs / ((performance.now() - start) / 1000)).toFixed(1);
 }
 
-/** @type {Record<string, Record<string, number>>} */
-const table = {};
 for (const [workload, path] of Object.entries(WORKLOADS)) {
   for (const [name, command] of Object.entries(SERVERS)) {
     const server = await serve(command, { LOG_LEVEL: "error" });
     try {
       await runsPerSecond(server.url, path, WARM_UP_MS);
-      (table[name] ??= {})[workload] = await runsPerSecond(server.url, path, MEASURED_MS);
+      console.log(`${workload}, ${name}: ${await runsPerSecond(server.url, path, MEASURED_MS)} runs/s`);
     } finally {
       await server.stop();
     }
   }
 }
-console.table(table);

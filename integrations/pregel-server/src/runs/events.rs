@@ -24,7 +24,8 @@ impl Modes {
                 "messages" => modes.growing_messages = true,
                 "messages-tuple" => modes.direct |= StreamMode::MESSAGES,
                 name => {
-                    let known = "values, updates, messages, messages-tuple, custom, tools, tasks, checkpoints, debug";
+                    let known = "values, updates, messages, messages-tuple, custom, tools, tasks, checkpoints, debug, \
+                                 lifecycle";
                     let unknown = || Refusal::field("stream_mode", format_args!("`{name}` is not one of {known}"));
                     modes.direct |= StreamMode::named(name).filter(|_| name != "subgraphs").ok_or_else(unknown)?;
                 }
