@@ -89,13 +89,6 @@ pub(crate) fn new_id() -> String {
     uuid::Uuid::new_v4().simple().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
 }
 
-/// Malformed calls are stored in a list of their own, so they come back after the others.
-pub(crate) fn in_stored_order(calls: impl IntoIterator<Item = ToolCall>) -> Vec<ToolCall> {
-    let mut calls = Vec::from_iter(calls);
-    calls.sort_by_key(|call| !call.args.is_object());
-    calls
-}
-
 impl Message {
     fn new(id: String, role: Role, content: Content) -> Self {
         let (metadata, extra) = Default::default();
@@ -119,7 +112,7 @@ impl Message {
 
     /// A reply of the model that only calls tools.
     pub fn calls(calls: impl IntoIterator<Item = ToolCall>) -> Self {
-        Message { tool_calls: in_stored_order(calls), ..Self::assistant("") }
+        Message { tool_calls: calls.into_iter().collect(), ..Self::assistant("") }
     }
 
     /// The result of a call.

@@ -105,8 +105,6 @@ impl<'a> Reply<'a> {
         }
         message.tool_calls =
             self.calls.into_iter().map(|call| ToolCall::parse(call.id, call.name, call.args)).collect();
-        // Malformed calls are stored in a list of their own, so this is the order in which they come back.
-        message.tool_calls.sort_by_key(|call| !call.args.is_object());
         message
     }
 

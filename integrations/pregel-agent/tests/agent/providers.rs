@@ -215,11 +215,11 @@ async fn malformed_arguments_go_back_to_the_model_and_the_other_call_runs_once()
         );
         let (graph, notes) = agent(&mock);
         let messages = finish(&graph, ReactInput::new("go")).await.messages;
-        assert_eq!(messages[1].tool_calls, [noting("a"), call("x", "note", json!("{\"text\": oops"))]);
-        assert!(messages[3].text().starts_with("Error: the arguments are not a JSON object"));
+        assert_eq!(messages[1].tool_calls, [call("x", "note", json!("{\"text\": oops")), noting("a")]);
+        assert!(messages[2].text().starts_with("Error: the arguments are not a JSON object"));
         assert_eq!((notes.sorted(), &stored(&graph)), (vec!["a".into()], &messages));
         let sent = &mock.received()[1].body;
-        assert_eq!(pairs(sent), (vec![json!("a"), json!("x")], vec![json!("a"), json!("x")]));
+        assert_eq!(pairs(sent), (vec![json!("x"), json!("a")], vec![json!("x"), json!("a")]));
         assert!(sent.to_string().contains("malformed"));
     }
 }
