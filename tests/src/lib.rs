@@ -11,6 +11,7 @@ macro_rules! pages {
 }
 
 pages! {
+    readme = "README.md";
     concurrency = "docs/concurrency.md";
     control_flow = "docs/control-flow.md";
     checks = "docs/checks.md";
