@@ -39,7 +39,7 @@ class Model(BaseChatModel):
     def _stream(self, *args: Any, **kwargs: Any) -> Iterator[ChatGenerationChunk]:
         for place, word in enumerate(self.words, 1):
             position: Literal["last"] | None = "last" if place == len(self.words) else None
-            yield ChatGenerationChunk(message=AIMessageChunk(word, id=self.message, chunk_position=position))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word, id=self.message, chunk_position=position))
 
 
 class Topic(TypedDict):
@@ -106,7 +106,7 @@ def both_calls(stream: Any, **options: Any) -> list[Any]:
     config = {"configurable": {"thread_id": "t"}}
     calls = [list(stream(start, config, **options)) for start in [{"topic": "tea"}, Command(resume="approved")]]
     text = ID.sub("#", json.dumps(calls, default=plain))
-    return json.loads(text, object_hook=lambda entries: {k: v for k, v in entries.items() if k != "timestamp"})
+    return list(json.loads(text, object_hook=lambda entries: {k: v for k, v in entries.items() if k != "timestamp"}))
 
 
 def main() -> None:
