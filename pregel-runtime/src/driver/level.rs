@@ -140,7 +140,9 @@ impl Level<'_> {
             if has_breakpoints && !passes && self.breaks(&options.interrupt_before, |node| node.interrupt_before) {
                 return Err(Box::new(Halt::Paused(Vec::new())));
             }
-            if waits {
+            if strides && host.may_block() {
+                host.demand(self.site.depth == 0).await;
+            } else if waits {
                 self.wait_for_turn().await?;
             }
             if strides && self.stride().await? {

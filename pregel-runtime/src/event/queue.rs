@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::{Poll, Waker};
 
 use super::{Part, StreamMode};
 use crate::engine::view::{Shape, Untyped};
 use crate::engine::{Namespace, Position};
-use crate::sched::sync::{Mutex, lock};
+use crate::sched::sync::{AtomicUsize, Mutex, lock};
 
 /// How many parts a node may be ahead of the consumer.
 const CAPACITY: usize = 64;
@@ -70,14 +71,22 @@ impl Drop for Fork {
 }
 
 #[derive(Default)]
-pub(crate) struct Queue(Mutex<State>, Option<Box<Fork>>);
+pub(crate) struct Queue {
+    state: Mutex<State>,
+    /// Written under the lock, and read without it before each step.
+    turn: AtomicUsize,
+    fork: Option<Box<Fork>>,
+}
+
+/// The consumer is reading parts; more are waiting for it; or it has read all and asked for more.
+const READING: usize = 0;
+const WAITING: usize = 1;
+const WANTED: usize = 2;
 
 #[derive(Default)]
 struct State {
     events: VecDeque<Event>,
-    /// Whether the consumer has read everything and asked for more.
-    wanted: bool,
-    /// How often it has asked, so that a waiting subgraph gets its turn beside a node that keeps emitting.
+    /// How often the consumer has asked for more, so that a waiting subgraph gets its turn beside a node that keeps emitting.
     asks: u64,
     closed: bool,
     consumer: Option<Waker>,
@@ -88,18 +97,19 @@ impl Queue {
     /// For a run at `depth` that has a tap. Without modes for a consumer, it never holds the run back.
     pub(crate) fn tapped(tap: Tap, consumed: Option<StreamMode>, depth: usize) -> Self {
         let state = State { closed: consumed.is_none(), ..State::default() };
-        Queue(Mutex::new(state), Some(Box::new(Fork { tap, consumed: consumed.unwrap_or_default(), depth })))
+        let fork = Fork { tap, consumed: consumed.unwrap_or_default(), depth };
+        Queue { state: Mutex::new(state), turn: AtomicUsize::new(READING), fork: Some(Box::new(fork)) }
     }
 
     /// Adds a part without waiting. Whoever can add many must then wait for room or for demand.
     #[inline]
     pub(crate) fn push(&self, event: Event) {
-        if self.1.as_ref().is_some_and(|fork| !fork.pass(&event)) {
+        if self.fork.as_ref().is_some_and(|fork| !fork.pass(&event)) {
             return;
         }
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         if !state.closed {
-            state.wanted = false;
+            self.turn.store(WAITING, Release);
             state.events.push_back(event);
             if let Some(consumer) = state.consumer.take() {
                 drop(state);
@@ -109,7 +119,7 @@ impl Queue {
     }
 
     fn poll_until(&self, waker: &Waker, ready: impl FnOnce(&State) -> bool) -> Poll<()> {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         if state.closed || ready(&state) {
             return Poll::Ready(());
         }
@@ -124,23 +134,28 @@ impl Queue {
     }
 
     /// Ready once the consumer asks for more. `since` starts as `None`.
+    #[inline]
     pub(crate) fn poll_wanted(&self, waker: &Waker, since: &mut Option<u64>) -> Poll<()> {
-        self.poll_until(waker, |state| state.wanted || state.asks > *since.get_or_insert(state.asks))
+        let is_wanted = || self.turn.load(Acquire) == WANTED;
+        if is_wanted() {
+            return Poll::Ready(());
+        }
+        self.poll_until(waker, |state| is_wanted() || state.asks > *since.get_or_insert(state.asks))
     }
 
     /// Whether parts wait, so that the consumer has not asked for more and is sure to come back for them.
     #[inline]
     pub(crate) fn has_parts(&self) -> bool {
-        !lock(&self.0).events.is_empty()
+        self.turn.load(Acquire) == WAITING
     }
 
     /// Moves every waiting part to the consumer's own buffer, which is empty. With none waiting, this asks for more.
     #[inline]
     pub(crate) fn take(&self, buffer: &mut VecDeque<Event>, consumer: Option<&Waker>) {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         std::mem::swap(&mut state.events, buffer);
+        self.turn.store(if buffer.is_empty() { WANTED } else { READING }, Release);
         if buffer.is_empty() {
-            state.wanted = true;
             state.asks += 1;
             state.consumer = consumer.cloned();
         }
@@ -150,14 +165,15 @@ impl Queue {
     }
 
     pub(crate) fn was_asked(&self) -> bool {
-        lock(&self.0).asks > 0
+        lock(&self.state).asks > 0
     }
 
     /// Drops every part from now on, and lets every producer go.
     pub(crate) fn close(&self) {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         state.closed = true;
         state.events.clear();
+        self.turn.store(READING, Release);
         state.producers.drain(..).for_each(Waker::wake);
     }
 }
