@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::MAX_SEQ;
-use super::names::{Resolver, has_memory, task_key};
+use super::names::{Resolver, has_memory, is_stored, task_key};
 use super::reader::{Folded, Reader, Window};
 use super::record::{Blob, Checkpoint, Head, Note, Rewind, Route, Source, Stored, StoredWrite, TaskKey};
 use super::recorder::{Log, Order, Recorder};
 use crate::channel::Channels;
 use crate::engine::view::Interrupt;
-use crate::engine::{Effect, Engine, InterruptId, Layout, Pooled, Stage, TaskId};
+use crate::engine::{CheckpointId, Effect, Engine, InterruptId, Layout, Pooled, Stage, TaskId};
 use crate::error::{Error, contain};
 use crate::wiring::{Memory, START};
 
@@ -128,7 +128,14 @@ pub(crate) struct Loader<'a> {
     layout: &'static Layout,
     window: Window,
     keeps_last: bool,
-    last: Option<(u64, Arc<dyn Channels>, Vec<Effect>)>,
+    last: Option<Known>,
+}
+
+/// The values at a checkpoint, from which a later one can be loaded.
+pub(super) struct Known {
+    id: CheckpointId,
+    state: Arc<dyn Channels>,
+    added: Vec<Effect>,
 }
 
 impl<'a> Loader<'a> {
@@ -144,6 +151,30 @@ impl<'a> Loader<'a> {
         Ok(Loader { reader, namespace, layout, window, keeps_last: newest > oldest.head.seq(), last: None })
     }
 
+    /// For the checkpoint `at`. It starts from `known` if the thread still has that among the bases of `at`.
+    pub(super) fn after(
+        reader: &'a Reader,
+        namespace: &'a str,
+        layout: &'static Layout,
+        at: &Checkpoint,
+        known: Option<Known>,
+    ) -> Result<Self, Error> {
+        let (from, seq) = (at.head.from, at.head.seq());
+        let end = reader.step_end(namespace, seq)?;
+        if let Some(known) = known.filter(|known| (from..=seq).contains(&known.id.seq())) {
+            let window = reader.window(namespace, known.id.seq()..=end)?;
+            if window.has(known.id) {
+                return Ok(Loader { reader, namespace, layout, window, keeps_last: true, last: Some(known) });
+            }
+        }
+        let window = reader.window(namespace, from..=end)?;
+        Ok(Loader { reader, namespace, layout, window, keeps_last: true, last: None })
+    }
+
+    pub(super) fn into_known(self) -> Option<Known> {
+        self.last
+    }
+
     pub(crate) fn one(
         reader: &Reader,
         namespace: &str,
@@ -155,20 +186,29 @@ impl<'a> Loader<'a> {
 
     pub(crate) fn load(&mut self, checkpoint: Checkpoint) -> Result<Loaded, Error> {
         let (seq, resolver) = (checkpoint.head.seq(), Resolver(self.layout));
-        let folded =
-            self.reader.fold(self.namespace, &self.window, &checkpoint, self.last.as_ref().map(|last| last.0))?;
+        let folded = self.reader.fold(
+            self.namespace,
+            &self.window,
+            &checkpoint,
+            self.last.as_ref().map(|last| last.id.seq()),
+        )?;
         let mut engine = Pooled::new(self.layout);
         engine.recorded = true;
         engine.step = checkpoint.head.step + 1;
         engine.added = (!self.namespace.is_empty()).then(Vec::new);
-        if let Some((_, state, added)) = self.last.take().filter(|_| !folded.is_whole) {
+        if let Some(Known { state, added, .. }) = self.last.take().filter(|_| !folded.is_whole) {
             engine.state = state;
             engine.added = engine.added.take().map(|none| if folded.kept.0 { none } else { added });
         }
         restore(&mut engine, &folded)?;
         if self.keeps_last {
             let added = self.layout.copy_writes(engine.added.as_deref().unwrap_or_default(), |_| true);
-            self.last = Some((seq, engine.state.clone(), added));
+            self.last = Some(Known { id: checkpoint.head.id, state: engine.state.clone(), added });
+            // An untracked channel's default is made anew for each load.
+            let untracked = (0..self.layout.channels.len()).filter(|&channel| !is_stored(self.layout, channel));
+            for channel in untracked.filter(|&channel| engine.holds(channel)).collect::<Vec<_>>() {
+                self.layout.channels[channel].restart(self.layout.own(&mut engine.state).cell_mut(channel));
+            }
         }
         resolver.plan(&checkpoint.plan, &mut engine)?;
         if matches!(checkpoint.head.source, Source::Update | Source::Fork) {

@@ -125,6 +125,9 @@ impl Reader {
     ) -> Result<Folded, Error> {
         // Newest first, so a channel is settled by the first whole value that is met, and older bytes are not read.
         let mut folded = Folded::default();
+        if known == Some(checkpoint.head.seq()) {
+            return Ok(folded);
+        }
         let (mut older, mut own) = (None::<Checkpoint>, None::<Window>);
         loop {
             let current = older.as_ref().unwrap_or(checkpoint);
@@ -160,6 +163,12 @@ impl Window {
     fn get(&self, seq: u64) -> Result<&Record, Error> {
         let found = self.records.binary_search_by_key(&seq, |record| record.seq);
         found.map(|place| &self.records[place]).map_err(|_| corrupt(seq, "it is missing"))
+    }
+
+    /// Whether it holds this very checkpoint, and not one that has taken its place.
+    pub(super) fn has(&self, id: CheckpointId) -> bool {
+        let record = self.get(id.seq()).ok().filter(|record| record.kind == RecordKind::Checkpoint);
+        record.is_some_and(|record| open::<Checkpoint>(record).is_ok_and(|found| found.head.id == id))
     }
 
     /// The notes of the step after the checkpoint at `seq`, and whether that is the namespace's latest.

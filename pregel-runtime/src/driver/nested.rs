@@ -8,7 +8,7 @@ use super::observed::Child;
 use super::perform::Job;
 use super::site::{Seed, Site};
 use super::sprint::head_start;
-use crate::checkpoint::{Loaded, Loader, MAX_SEQ, Reader, Recorder, Writer};
+use crate::checkpoint::{Loaded, MAX_SEQ, Reader, Recent, Recorder, Writer};
 use crate::engine::{Pooled, Position, Segment, TaskId};
 use crate::error::{At, Error};
 use crate::task::{Executor, Flow, Halt, Host, Mount, Program, Session, TaskContext, Watch};
@@ -189,7 +189,8 @@ impl Level<'_> {
         if nest.may_resume || nest.memory == Memory::PerThread {
             let (session, namespace, owner, may_resume) =
                 (session.clone(), namespace.clone(), nest.owner, nest.may_resume);
-            let find = move || find(&session, &namespace, layout, may_resume.then_some(owner));
+            let recent = host.options.recent.clone();
+            let find = move || find(&session, &recent, &namespace, layout, may_resume.then_some(owner));
             found = host.io(host.session.get().is_some_and(|session| session.journal.blocks()), find).await?;
         }
         let writer = Writer { layout, max_bytes: host.options.limits.value_bytes };
@@ -218,6 +219,7 @@ impl Level<'_> {
 /// The checkpoint that a child takes up, and whether `resuming`, the task that runs it, left it there.
 fn find(
     session: &Session,
+    recent: &Recent,
     namespace: &str,
     layout: &'static crate::engine::Layout,
     resuming: Option<TaskId>,
@@ -225,5 +227,5 @@ fn find(
     let reader = Reader::Claimed(session.journal.clone());
     let latest = reader.latest_on_branch(namespace, MAX_SEQ, session.rewind)?;
     let continues = resuming.is_some() && latest.as_ref().is_some_and(|latest| latest.head.owner == resuming);
-    latest.map(|latest| Ok((Loader::one(&reader, namespace, layout, latest)?, continues))).transpose()
+    latest.map(|latest| Ok((recent.load(&reader, namespace, layout, latest)?, continues))).transpose()
 }

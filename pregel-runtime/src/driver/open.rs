@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Resume;
 use crate::checkpoint::record::{Checkpoint, Note};
-use crate::checkpoint::{Addressed, Journal, Loader, MAX_SEQ, Notes, Reader, Recorder, Source, Writer, branch};
+use crate::checkpoint::{Addressed, Journal, MAX_SEQ, Notes, Reader, Recorder, Source, Writer, branch};
 use crate::engine::{InterruptId, Layout, Pooled};
 use crate::error::Error;
 use crate::task::{Options, Session};
@@ -107,7 +107,7 @@ fn take_up(
         return Ok(Opened { session, recorder, engine: Pooled::new(layout), opening: Opening::Input });
     };
 
-    let loaded = Loader::one(&reader, "", layout, found)?;
+    let loaded = options.recent.load(&reader, "", layout, found)?;
     let is_open_edit = loaded.is_latest && matches!(loaded.head.source, Source::Update | Source::Fork);
     let (engine, mut notes) = loaded.attach(&mut recorder);
     if replays {

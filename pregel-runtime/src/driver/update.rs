@@ -9,7 +9,7 @@ use super::perform::{Job, route};
 use super::site::{Seed, Site, Who};
 use crate::checkpoint::record::{Head, Note};
 use crate::checkpoint::{
-    Addressed, Journal, Loader, MAX_SEQ, Notes, Reader, Recorder, Source, ThreadStatus, branch, is_per_thread, task_key,
+    Addressed, Journal, MAX_SEQ, Notes, Reader, Recorder, Source, ThreadStatus, branch, is_per_thread, task_key,
 };
 use crate::engine::{CheckpointId, Effect, Layout, Namespace, Pooled, Stage};
 use crate::error::Error;
@@ -88,11 +88,11 @@ fn load(options: &Options, journal: &Arc<Journal>, layout: &'static Layout, ends
         }
         return Ok(Edited { recorder, engine: Pooled::new(layout), notes: None, edits_memory: false });
     };
-    let loaded = Loader::one(&reader, &namespace, layout, found.clone())?;
+    let loaded = options.recent.load(&reader, &namespace, layout, found.clone())?;
     let mut keeps = (loaded.is_latest || ends) && loaded.notes.tasks.values().any(|task| task.is_done());
     if keeps {
         // Writes that were refused together stay refused, and the update is the way past them.
-        let mut trial = Loader::one(&reader, &namespace, layout, found)?;
+        let mut trial = options.recent.load(&reader, &namespace, layout, found)?;
         trial.give_results()?;
         trial.engine.forget_unfinished();
         keeps = trial.engine.fold().is_ok();

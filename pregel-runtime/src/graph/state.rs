@@ -117,7 +117,8 @@ impl Graph<Untyped> {
         let status = if is_live { self.thread_info()?.map(|thread| thread.status) } else { None };
         let found = reader.addressed(&namespace, self.options.checkpoint)?;
         let found = found.ok_or_else(|| Error::UnknownThread { thread: reader.thread().to_owned() })?;
-        let mut snapshot = self.snapshot(Loader::one(&reader, &namespace, &self.program.layout, found)?, is_live)?;
+        let loaded = self.options.recent.load(&reader, &namespace, &self.program.layout, found)?;
+        let mut snapshot = self.snapshot(loaded, is_live)?;
         snapshot.status = status;
         for task in snapshot.tasks.iter_mut().filter(|_| subgraphs) {
             let Some(namespace) = &task.namespace else { continue };

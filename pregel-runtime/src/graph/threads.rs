@@ -43,6 +43,7 @@ impl<G> Graph<G> {
 
     /// Removes the thread and all its checkpoints.
     pub fn delete_thread(&self) -> Result<(), Error> {
+        self.options.recent.forget(self.options.thread()?.1);
         Ok(self.claim(false)?.delete()?)
     }
 

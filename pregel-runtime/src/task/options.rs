@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{RunControl, TaskContext};
 use crate::cache::{Cache, MemoryCache};
 use crate::channel::pack;
-use crate::checkpoint::{Durability, Metadata, Saver};
+use crate::checkpoint::{Durability, Metadata, Recent, Saver};
 use crate::engine::{CheckpointId, Namespace};
 use crate::error::Error;
 use crate::event::Tap;
@@ -49,6 +49,7 @@ pub(crate) struct Options {
     pub(crate) interrupt_before: Option<Vec<NodeId>>,
     pub(crate) interrupt_after: Option<Vec<NodeId>>,
     pub(crate) saver: Option<Arc<dyn Saver>>,
+    pub(crate) recent: Arc<Recent>,
     pub(crate) thread: Option<Arc<str>>,
     pub(crate) namespace: Namespace,
     pub(crate) checkpoint: Option<CheckpointId>,
@@ -112,6 +113,7 @@ impl Options {
             interrupt_before: None,
             interrupt_after: None,
             saver: None,
+            recent: Arc::default(),
             thread: None,
             namespace: Namespace::ROOT,
             checkpoint: None,

@@ -13,6 +13,7 @@ mod fixture;
 mod interrupts;
 mod model;
 mod processes;
+mod reloads;
 mod sizes;
 mod state;
 mod subgraphs;
