@@ -261,8 +261,10 @@ fn a_stored_result_of_another_type_is_an_error_that_cannot_be_swallowed_and_lose
     let error = graph.invoke(Command::resume(())).unwrap_err();
     assert!(matches!(&error, Error::Mismatch { name, .. } if name == "retyped"), "{error}");
     assert_eq!(trace.count("attempt"), 1);
+    // A refused call is taken back, so its question waits again.
+    assert_eq!(graph.get_state().unwrap().interrupts.len(), 1);
     let restored = Trace::default();
-    let output = graph.context(restored.clone()).invoke(Command::proceed()).unwrap().finished().unwrap().output;
+    let output = graph.context(restored.clone()).invoke(Command::resume(())).unwrap().finished().unwrap().output;
     assert_eq!((output, restored.events()), (vec!["a #1".into(), "b #1".into()], vec![]));
 }
 
