@@ -17,20 +17,16 @@ pub(super) enum Format {
     Json,
 }
 
-/// What one pass over a value found.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Survey {
-    /// Its encoding takes at least this many bytes.
-    pub(super) bytes: usize,
-    /// Covers every scalar with its Rust type and the names of all that it sits in. It leaves out the order of items,
-    /// which a set or map may change.
-    pub(super) fingerprint: u64,
+/// The least number of bytes that a value's encoding takes.
+pub(super) fn survey(value: &dyn erased_serde::Serialize, format: Format, max: usize) -> Result<usize, String> {
+    Ok(Pass { format, max, bytes: Cell::new(0), fingerprint: None }.over(value)?.bytes.get())
 }
 
-pub(super) fn survey(value: &dyn erased_serde::Serialize, format: Format, max: usize) -> Result<Survey, String> {
-    let pass = Pass { format, max, found: Cell::default() };
-    value.serialize(Guard { pass: &pass, path: 0, depth: 0, in_some: false }).map_err(|error| error.to_string())?;
-    Ok(pass.found.get())
+/// A hash of every scalar, with its Rust type and the names of all that it sits in. It leaves out the order of items,
+/// which a set or map may change.
+pub(super) fn fingerprint(value: &dyn erased_serde::Serialize, max: usize) -> Result<Option<u64>, String> {
+    let pass = Pass { format: Format::MessagePack, max, bytes: Cell::new(0), fingerprint: Some(Cell::new(0)) };
+    Ok(pass.over(value)?.fingerprint.map(Cell::into_inner))
 }
 
 pub(super) fn too_large(max: usize) -> String {
@@ -40,7 +36,16 @@ pub(super) fn too_large(max: usize) -> String {
 struct Pass {
     format: Format,
     max: usize,
-    found: Cell<Survey>,
+    bytes: Cell<usize>,
+    /// Absent unless it is asked for.
+    fingerprint: Option<Cell<u64>>,
+}
+
+impl Pass {
+    fn over(self, value: &dyn erased_serde::Serialize) -> Result<Self, String> {
+        value.serialize(Guard { pass: &self, path: 0, depth: 0, in_some: false }).map_err(|error| error.to_string())?;
+        Ok(self)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -59,18 +64,22 @@ fn refuse<T>(reason: impl std::fmt::Display) -> Outcome<T> {
 
 impl Guard<'_> {
     fn under(self, label: &str) -> Self {
-        Guard { path: xxh3_64_with_seed(label.as_bytes(), self.path), ..self }
+        match self.pass.fingerprint {
+            Some(_) => Guard { path: xxh3_64_with_seed(label.as_bytes(), self.path), ..self },
+            None => self,
+        }
     }
 
     /// Counts one item, which takes `bytes` or more when it is encoded.
     fn count(self, kind: &str, content: &[u8], bytes: usize) -> Outcome {
-        let found = self.pass.found.get();
-        let bytes = found.bytes.saturating_add(bytes);
+        let bytes = self.pass.bytes.get().saturating_add(bytes);
         if bytes > self.pass.max {
             return refuse(too_large(self.pass.max));
         }
-        let fingerprint = found.fingerprint.wrapping_add(xxh3_64_with_seed(content, self.under(kind).path));
-        self.pass.found.set(Survey { bytes, fingerprint });
+        self.pass.bytes.set(bytes);
+        if let Some(sum) = &self.pass.fingerprint {
+            sum.set(sum.get().wrapping_add(xxh3_64_with_seed(content, self.under(kind).path)));
+        }
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use std::io;
 
 use serde::Serialize;
 
-use super::guard::{Format, MAX_NESTING, Survey, survey, too_large};
+use super::guard::{Format, MAX_NESTING, fingerprint, survey, too_large};
 use super::unread::Unread;
 use super::{Codec, Value, wire};
 use crate::error::contain;
@@ -40,11 +40,10 @@ fn write<W: io::Write>(
     value: &dyn erased_serde::Serialize,
     max: usize,
     make: impl FnOnce(usize) -> W,
-) -> Result<(Scale<W>, Survey), String> {
-    let found = survey(value, Format::MessagePack, max)?;
-    let mut scale = Scale { out: make(found.bytes), bytes: 0, max };
+) -> Result<Scale<W>, String> {
+    let mut scale = Scale { out: make(survey(value, Format::MessagePack, max)?), bytes: 0, max };
     match value.serialize(&mut rmp_serde::Serializer::new(&mut scale).with_struct_map().with_human_readable()) {
-        Ok(()) => Ok((scale, found)),
+        Ok(()) => Ok(scale),
         Err(_) if scale.bytes > max => Err(too_large(max)),
         Err(error) => Err(error.to_string()),
     }
@@ -64,12 +63,12 @@ fn shown<'a>(codec: &Codec, value: &'a dyn Any) -> Result<&'a dyn erased_serde::
 
 /// How many bytes [`encode`] would give.
 pub(crate) fn size(codec: &Codec, value: &dyn Any, max: usize) -> Result<usize, String> {
-    guarded(|| Ok(write(shown(codec, value)?, max, |_| io::sink())?.0.bytes))
+    guarded(|| Ok(write(shown(codec, value)?, max, |_| io::sink())?.bytes))
 }
 
 /// The bytes of a value that need not be read back.
 pub(crate) fn bytes(value: &dyn erased_serde::Serialize, max: usize) -> Result<Vec<u8>, String> {
-    guarded(|| Ok(write(value, max, buffer)?.0.out))
+    guarded(|| Ok(write(value, max, buffer)?.out))
 }
 
 const CHANGED: &str = "it would come back as another value; look for an untagged enum whose variants overlap, \
@@ -77,13 +76,13 @@ const CHANGED: &str = "it would come back as another value; look for an untagged
 
 pub(crate) fn encode(codec: &Codec, value: &dyn Any, max: usize) -> Result<Vec<u8>, String> {
     guarded(|| {
-        let (Scale { out: bytes, .. }, found) = write(shown(codec, value)?, max, buffer)?;
+        let bytes = write(shown(codec, value)?, max, buffer)?.out;
         let (read, _) = read(codec, &bytes).map_err(|error| format!("it cannot be read back: {error}"))?;
         let read = read.peek().ok_or(CHANGED)?;
         // `==` decides, unless the type has none or the value is not equal to itself, as with a NaN.
         let is_same = codec.equal(value, read)
             || !codec.equal(value, value)
-                && survey(shown(codec, read)?, Format::MessagePack, max)?.fingerprint == found.fingerprint;
+                && fingerprint(shown(codec, read)?, max)? == fingerprint(shown(codec, value)?, max)?;
         if is_same { Ok(bytes) } else { Err(CHANGED.to_owned()) }
     })
 }

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{DeserializeOwned, Visitor};
+use serde::ser::SerializeTuple;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -37,6 +38,7 @@ pub(crate) struct Checkpoint {
     pub(crate) head: Head,
     /// The checkpoint whose values `changes` apply to. Without one, they apply to the defaults.
     pub(crate) base: Option<u64>,
+    #[serde(serialize_with = "write_list")]
     pub(crate) changes: Vec<Change>,
     pub(crate) plan: Plan,
 }
@@ -109,16 +111,23 @@ pub(crate) enum Place {
 /// What is left to run.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
+    #[serde(serialize_with = "write_list")]
     pub(crate) tasks: Vec<Planned>,
     /// What `__start__` will write.
     pub(crate) input: Stored,
+    #[serde(serialize_with = "write_list")]
     pub(crate) fresh: Vec<Name>,
+    #[serde(serialize_with = "write_list")]
     pub(crate) waiting: Vec<Name>,
+    #[serde(serialize_with = "write_list")]
     pub(crate) joins: Vec<OpenJoin>,
+    #[serde(serialize_with = "write_list")]
     pub(crate) last: Vec<Name>,
     /// The subscribers of `#[start_triggers]` reducers that have run.
+    #[serde(serialize_with = "write_list")]
     pub(crate) started: Vec<Name>,
     /// The subgraphs whose memory is per thread.
+    #[serde(serialize_with = "write_list")]
     pub(crate) remembering: Vec<Name>,
 }
 
@@ -178,7 +187,9 @@ pub(crate) struct TaskKey {
 /// A task's effects.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Stored {
+    #[serde(serialize_with = "write_list")]
     pub(crate) writes: Vec<StoredWrite>,
+    #[serde(serialize_with = "write_list")]
     pub(crate) routes: Vec<Route>,
 }
 
@@ -205,6 +216,14 @@ pub(crate) struct Blob {
     pub(crate) version: u32,
     #[serde(serialize_with = "write_bytes", deserialize_with = "read_bytes")]
     pub(crate) bytes: Vec<u8>,
+}
+
+/// The same bytes as a sequence, without the encoder's provisions for one of unknown length.
+#[inline]
+fn write_list<S: Serializer>(items: &[impl Serialize], out: S) -> Result<S::Ok, S::Error> {
+    let mut list = out.serialize_tuple(items.len())?;
+    items.iter().try_for_each(|item| list.serialize_element(item))?;
+    list.end()
 }
 
 fn write_bytes<S: Serializer>(bytes: &[u8], out: S) -> Result<S::Ok, S::Error> {

@@ -82,7 +82,7 @@ async fn remember(site: &Site<'_>, job: &Job, failure: Option<Failure>) -> Flow 
 
 /// Whether a handler may stand in for a node that failed like this. It must not hide what is wrong with the thread.
 pub(super) fn applies(error: &Error) -> bool {
-    !matches!(error, Error::WrongAnswer { .. } | Error::Mismatch { .. } | Error::Corrupt { .. } | Error::Saver(_))
+    !error.is_refusal() && !matches!(error, Error::Corrupt { .. } | Error::Saver(_))
 }
 
 /// Runs the handler under the graph's default retries and timeouts. `is_new` unless the error is [`unfinished`].
