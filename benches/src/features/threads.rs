@@ -57,13 +57,22 @@ fn on(bench: &mut Bench, name: &str, saver: Arc<dyn Saver>) {
         let graph = graph.clone();
         move || long_thread(&graph, steps, 100).delete_thread().unwrap()
     });
+    // A new handle has not loaded the thread before.
+    let anew = |thread: Talk| {
+        let (saver, id) = (saver.clone(), thread.thread_info().unwrap().unwrap().id);
+        move || Talk::new().shared_saver(saver.clone()).thread(&id)
+    };
     bench.sized(&named("loading a list, by its items"), 1_000, |steps| {
+        let thread = anew(long_thread(&graph, steps, 100));
+        move || assert_eq!(lines(&thread()), steps)
+    });
+    bench.beside(&named("loading a list again, after steps"), 1_000, |steps| {
         let thread = long_thread(&graph, steps, 100);
         move || assert_eq!(lines(&thread), steps)
     });
     bench.beside(&named("loading a counter, after steps"), 1_000, |steps| {
-        let thread = long_thread(&graph, steps, 0);
-        move || assert_eq!(lines(&thread), 0)
+        let thread = anew(long_thread(&graph, steps, 0));
+        move || assert_eq!(lines(&thread()), 0)
     });
     bench.beside(&named("a history page of 10, after steps"), 1_000, |steps| {
         let thread = long_thread(&graph, steps, 0);
