@@ -337,6 +337,7 @@ impl Host {
     /// Runs a call to its end on this thread. A `crossbeam` scope opens only if it has to wait.
     #[inline]
     pub(crate) fn block_on<T>(&self, mut future: Pin<&mut impl Future<Output = T>>) -> T {
+        let _closing = Closing(self);
         match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(output) => output,
             Poll::Pending => self.block_in_scope(future),
@@ -345,17 +346,9 @@ impl Host {
 
     #[inline(never)]
     fn block_in_scope<T>(&self, mut future: Pin<&mut (dyn Future<Output = T> + '_)>) -> T {
-        struct Closing<'a>(&'a Workers);
-
-        impl Drop for Closing<'_> {
-            fn drop(&mut self) {
-                self.0.close();
-            }
-        }
-
         let (workers, parked) = (self.workers(), Parked::new());
         crate::sched::sync::scope(|scope| {
-            let _closing = Closing(workers);
+            let _closing = Closing(self);
             loop {
                 if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&parked.waker)) {
                     return output;
@@ -363,6 +356,18 @@ impl Host {
                 parked.park(workers.serve(|hire| workers.spawn(scope, hire)));
             }
         })
+    }
+}
+
+/// Closes a call's workers, after a panic too. A job that stayed queued would keep its host, and so its claim, alive.
+struct Closing<'a>(&'a Host);
+
+impl Drop for Closing<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(workers) = self.0.workers.get() {
+            workers.close();
+        }
     }
 }
 

@@ -89,7 +89,9 @@ fn survives(place: Place, fits: fn(Option<&Error>) -> bool) {
             let mut calls = Vec::from_iter(1..=run(usize::MAX).3);
             assert!(!calls.is_empty());
             rng.shuffle(&mut calls);
-            for at in calls.into_iter().take(size(2, usize::MAX)) {
+            // Only a few clones come after a step has queued its jobs and before its workers start.
+            let sample = if matches!(place, Place::Clone) && cases == 0 { usize::MAX } else { 2 };
+            for at in calls.into_iter().take(size(sample, usize::MAX)) {
                 let case = format!("{place:?} {at}, {durability:?}, {}", driver.name());
                 let (race, outcome, unwound, _) = run(at);
                 match outcome {
