@@ -175,7 +175,14 @@ impl Sample {
             }),
             14 => Self::Json(json!([u64::MAX, i64::MIN, double(rng, true).0, null, { text(rng): [[], {}] }])),
             15 => Self::Options(rng.bool().then(|| Some(Box::new(inner(rng))))),
-            16 => Self::Adjacent(if rng.bool() { Adjacent::Empty } else { Adjacent::Pair(1, Box::new(inner(rng))) }),
+            16 => {
+                // In a JSON value the content may come before its tag, and serde's buffer has no 128-bit integers and
+                // does not parse integer keys.
+                let has = |content: &Sample, variant| format!("{content:?}").contains(variant);
+                let fits = |content: &Sample| !(for_json && (has(content, "Wide") || has(content, "Keyed")));
+                let content = (!rng.bool()).then(|| inner(rng)).filter(fits);
+                Self::Adjacent(content.map_or(Adjacent::Empty, |content| Adjacent::Pair(1, Box::new(content))))
+            }
             17 => {
                 let count = if for_json { 0 } else { 3 };
                 let keyed = (0..count).map(|_| ((rng.i8(..), rng.bool().then_some(true)), inner(rng))).collect();
