@@ -79,6 +79,8 @@ pub use event::{
     CallFinish, CallStart, Emitted, Lifecycle, MessageChunk, Part, Snapshot, StreamMode, SubgraphStatus, TaskEnd,
     TaskFinish, TaskSnapshot, TaskStart, ToolEvent,
 };
+#[cfg(feature = "tokio")]
+pub use graph::remote;
 pub use graph::{Command, Graph, GraphOutput, History, HistoryIter, Savepoint, Start, StateUpdate};
 pub use pregel_macros::{entrypoint, graph, node, router, task};
 #[cfg(feature = "tokio")]

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
-use super::record::{Note, seal};
-use super::{Commit, MAX_SEQ, Metadata, Query, Record, RecordKind, Saver, SaverError, ThreadStatus};
+use super::record::Note;
+use super::{Claim, Commit, MAX_SEQ, Metadata, Query, Record, RecordKind, Saver, SaverError, ThreadStatus};
 use crate::engine::{CheckpointId, nonce};
 use crate::error::{Error, contain};
 use crate::{lock, observe};
@@ -42,6 +42,9 @@ pub(crate) struct Journal {
     queue: Mutex<Queue>,
     /// The saver's head, or nothing once the claim is released. It is held for the length of a commit.
     head: Mutex<Option<u64>>,
+    /// For a task of a remote run, where its records go.
+    #[cfg(feature = "tokio")]
+    lane: Option<Box<super::lane::Lane>>,
 }
 
 #[derive(Default)]
@@ -83,7 +86,11 @@ impl Journal {
         durability: Durability,
     ) -> Result<Self, Error> {
         let claim = guarded(|| saver.claim(&thread, create)).map_err(|error| Error::of_saver(error, &thread))?;
-        Ok(Journal {
+        Ok(Self::under(saver, thread, claim, durability))
+    }
+
+    fn under(saver: Arc<dyn Saver>, thread: Arc<str>, claim: Claim, durability: Durability) -> Self {
+        Journal {
             saver,
             thread,
             durability,
@@ -95,7 +102,43 @@ impl Journal {
             reserved: AtomicU64::new(claim.head),
             queue: Mutex::default(),
             head: Mutex::new(Some(claim.head)),
-        })
+            #[cfg(feature = "tokio")]
+            lane: None,
+        }
+    }
+
+    /// Under a claim that others share, and that dropping it leaves alone. Without a lane, it commits once.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn shared(
+        saver: Arc<dyn Saver>,
+        thread: Arc<str>,
+        (token, head): (u64, u64),
+        lane: Option<super::lane::Lane>,
+    ) -> Arc<Self> {
+        let mut journal = Self::under(saver, thread, Claim { token, head, previous: None }, Durability::Sync);
+        (journal.is_atomic, journal.lane) = (lane.is_none(), lane.map(Box::new));
+        lock(&journal.queue).closing = true;
+        Arc::new(journal)
+    }
+
+    /// Stores the queue and leaves the claim to whoever knows its token.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn share(&self) -> Result<(), SaverError> {
+        self.flush()?;
+        guarded(|| self.saver.share(&self.thread, self.token, super::lane::LEASE))?;
+        lock(&self.queue).closing = true;
+        Ok(())
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(crate) fn token(&self) -> u64 {
+        self.token
+    }
+
+    /// Whether nothing is to be stored before the call ends.
+    #[inline]
+    pub(crate) fn waits_for_end(&self) -> bool {
+        self.durability == Durability::Exit || self.is_atomic
     }
 
     pub(crate) fn blocks(&self) -> bool {
@@ -136,7 +179,7 @@ impl Journal {
     /// Pushes a note, and gives its place.
     pub(crate) fn note(&self, namespace: &str, note: &Note) -> u64 {
         let seq = self.reserve();
-        self.push(Record { seq, namespace: namespace.to_owned(), kind: RecordKind::Note, body: seal(seq, note, 64) });
+        self.push(note.record(seq, namespace));
         seq
     }
 
@@ -171,7 +214,8 @@ impl Journal {
         self.commit(None)
     }
 
-    fn commit(&self, release: Option<ThreadStatus>) -> Result<(), SaverError> {
+    /// The same, and with a status it gives the thread up.
+    pub(crate) fn commit(&self, release: Option<ThreadStatus>) -> Result<(), SaverError> {
         let mut head = lock(&self.head);
         let (mut commit, pushed) = {
             let mut queue = lock(&self.queue);
@@ -189,7 +233,7 @@ impl Journal {
         // A context can outlive its run. Whoever then waits for a record must be told, and not left waiting.
         let outcome = head.ok_or_else(|| SaverError::backend("the run has ended")).and_then(|expected_head| {
             let commit = Commit { token: self.token, expected_head, head: new_head, release, ..commit };
-            observe::commit(!commit.records.is_empty(), || guarded(|| self.saver.commit(&self.thread, commit)))
+            observe::commit(!commit.records.is_empty(), || guarded(|| self.send(commit)))
         });
         let mut queue = lock(&self.queue);
         match &outcome {
@@ -198,6 +242,15 @@ impl Journal {
         }
         queue.waiting.drain(..).for_each(Waker::wake);
         outcome
+    }
+
+    #[inline]
+    fn send(&self, commit: Commit) -> Result<(), SaverError> {
+        #[cfg(feature = "tokio")]
+        if let Some(lane) = &self.lane {
+            return lane.commit(&*self.saver, &self.thread, commit);
+        }
+        self.saver.commit(&self.thread, commit)
     }
 
     /// Whether the caller should now run [`drain`](Self::drain) in the background: in a pool, or else on a new thread.

@@ -31,12 +31,13 @@ pub(crate) struct Notes {
     pub(crate) tasks: HashMap<TaskKey, Progress>,
     pub(crate) answers: HashMap<InterruptId, serde_json::Value>,
     pub(crate) calls: HashMap<TaskId, Blob>,
+    pub(crate) receipts: Vec<(u64, Blob)>,
     /// Where the step was last begun again.
     restarted: Option<u64>,
 }
 
 /// How far one task got.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Progress {
     result: Option<Reached>,
     /// Its latest failure.
@@ -45,6 +46,7 @@ pub(crate) struct Progress {
     pub(crate) questions: Vec<Interrupt>,
 }
 
+#[derive(Clone)]
 enum Reached {
     Done(u64, Stored),
     Started(Vec<Route>),
@@ -87,6 +89,7 @@ impl Notes {
             Note::Answers(answers) => self.answers.extend(answers),
             Note::Withdrawn(ids) => self.answers.retain(|id, _| !ids.contains(id)),
             Note::Call(id, result) => drop(self.calls.insert(id, result)),
+            Note::Receipt(receipt) => self.receipts.push((seq, receipt)),
             Note::Restart => {
                 self.tasks.values_mut().for_each(|progress| progress.result = None);
                 self.answers.clear();
@@ -94,6 +97,13 @@ impl Notes {
                 self.restarted = Some(seq);
             }
         }
+    }
+
+    /// What of them one task needs.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn for_task(&self, task: &TaskKey) -> Notes {
+        let tasks = self.tasks.get(task).map(|progress| (task.clone(), progress.clone())).into_iter().collect();
+        Notes { tasks, answers: self.answers.clone(), calls: self.calls.clone(), ..Notes::default() }
     }
 
     /// Whether any task has left a trace.
@@ -293,10 +303,14 @@ impl Loaded {
         give_results(&mut self.engine, &self.notes, &self.input, self.head.seq(), &pointable, &mut self.log)
     }
 
+    /// The last time that its branch went back.
+    pub(crate) fn rewind(&self) -> Option<Rewind> {
+        self.notes.restarted.map(|since| Rewind { through: self.head.seq(), since }).or(self.head.rewind)
+    }
+
     /// Hands the checkpoint over to a recorder, which goes on from it.
     pub(crate) fn attach(self, recorder: &mut Recorder) -> (Pooled, Notes) {
-        let restart = self.notes.restarted.map(|since| Rewind { through: self.head.seq(), since });
-        recorder.rewind = restart.or(self.head.rewind);
+        recorder.rewind = self.rewind();
         (recorder.head, recorder.is_latest) = (Some(self.head), self.is_latest);
         if !self.is_latest {
             recorder.go_back();

@@ -2,6 +2,8 @@
 
 pub(crate) mod deserted;
 mod journal;
+#[cfg(feature = "tokio")]
+pub(crate) mod lane;
 mod load;
 mod names;
 mod reader;
@@ -9,6 +11,8 @@ mod recent;
 pub(crate) mod record;
 mod recorder;
 mod rewrite;
+#[cfg(feature = "tokio")]
+pub(crate) mod round;
 mod saver;
 mod savers;
 pub mod suite;

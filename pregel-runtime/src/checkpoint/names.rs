@@ -156,7 +156,7 @@ impl Resolver {
         self.known(found, key, "a value in a stored channel")
     }
 
-    fn node(self, key: &str) -> Result<Option<NodeId>, Error> {
+    pub(crate) fn node(self, key: &str) -> Result<Option<NodeId>, Error> {
         self.known(self.0.index().node_by_key.get(key).copied(), key, "pending work for a node")
     }
 

@@ -14,6 +14,9 @@ use crate::error::Error;
 pub(crate) enum Reader {
     Claimed(Arc<Journal>),
     Open(Arc<dyn Saver>, Arc<str>),
+    /// As it was when the record at this place was its last.
+    #[cfg(feature = "tokio")]
+    Through(Arc<dyn Saver>, Arc<str>, u64),
 }
 
 /// The records of one namespace in one range, which hold all of them.
@@ -43,6 +46,8 @@ impl Reader {
         match self {
             Self::Claimed(journal) => &journal.thread,
             Self::Open(_, thread) => thread,
+            #[cfg(feature = "tokio")]
+            Self::Through(_, thread, _) => thread,
         }
     }
 
@@ -50,6 +55,10 @@ impl Reader {
         Ok(match self {
             Self::Claimed(journal) => journal.read(query),
             Self::Open(saver, thread) => saver.read(thread, query),
+            #[cfg(feature = "tokio")]
+            Self::Through(saver, thread, end) => {
+                saver.read(thread, &Query { seqs: *query.seqs.start()..=*query.seqs.end().min(end), ..*query })
+            }
         }?)
     }
 

@@ -10,7 +10,7 @@ use serde::ser::SerializeTuple;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{FORMAT_VERSION, Metadata, Record, SaverError};
+use super::{FORMAT_VERSION, Metadata, Record, RecordKind, SaverError};
 use crate::engine::view::Interrupt;
 use crate::engine::{Cause, CheckpointId, InterruptId, TaskId};
 use crate::error::Error;
@@ -175,6 +175,18 @@ pub(crate) enum Note {
     Call(TaskId, Blob),
     /// The step is run again from nothing.
     Restart,
+    /// What a remote run has handed out, or how it or one of its tasks ended.
+    Receipt(Blob),
+}
+
+impl Note {
+    pub(crate) fn record(&self, seq: u64, namespace: &str) -> Record {
+        let room = match self {
+            Note::Done(_, stored) => stored.writes.iter().map(|write| write.value.bytes.len() + 32).sum(),
+            _ => 16,
+        };
+        Record { seq, namespace: namespace.to_owned(), kind: RecordKind::Note, body: seal(seq, self, room + 48) }
+    }
 }
 
 /// A task's name within its step.

@@ -127,14 +127,9 @@ impl Recorder {
         if !self.is_latest {
             return None;
         }
-        let room = match note {
-            Note::Done(_, stored) => stored.writes.iter().map(|write| write.value.bytes.len() + 32).sum(),
-            _ => 0,
-        };
         let seq = self.journal.reserve();
-        let body = seal(seq, note, room + 48);
-        self.noted += body.len() as u64;
-        let record = Record { seq, namespace: self.namespace.clone(), kind: RecordKind::Note, body };
+        let record = note.record(seq, &self.namespace);
+        self.noted += record.body.len() as u64;
         if self.holds_back() {
             self.held.1.push(record);
             return None;

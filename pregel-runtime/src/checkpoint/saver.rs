@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +56,17 @@ pub trait Saver: Send + Sync + 'static {
     /// # Errors
     /// [`SaverError::ClaimLost`] unless the thread's claim is still `token`.
     fn delete(&self, thread: &str, token: u64) -> Result<(), SaverError>;
+
+    /// Lets any process that knows `token` commit under that claim, and gives the thread's head. This saver stops
+    /// keeping the claim alive, and it lasts for `lease` from now, which a commit does not shorten. Any process may call
+    /// this again, even after the claim has lapsed. Only remote runs need it.
+    ///
+    /// # Errors
+    /// [`SaverError::ClaimLost`] unless the thread's claim is still `token`.
+    fn share(&self, thread: &str, token: u64, lease: Duration) -> Result<u64, SaverError> {
+        let _ = (thread, token, lease);
+        Err(SaverError::backend("it does not implement `Saver::share`, which a remote run needs"))
+    }
 
     /// Whether a call can wait for a disk or a network. If not, the drivers call it in place.
     fn blocks(&self) -> bool {

@@ -82,7 +82,7 @@ fn is_empty(program: &Program, request: &Request) -> bool {
 }
 
 #[inline]
-fn check(host: &Host, program: &Program, request: &Request) -> Result<(), Box<Error>> {
+pub(super) fn check(host: &Host, program: &Program, request: &Request) -> Result<(), Box<Error>> {
     let (options, wiring) = (&host.options, program.layout.wiring);
     let invalid = |reason: &str| Error::Invalid { graph: wiring.name, reason: reason.to_owned() };
     let is_stored = options.saver.is_some() && options.within.is_none();
@@ -145,7 +145,7 @@ async fn run_on_thread(host: &Arc<Host>, program: &'static Program, request: Req
 
 impl Level<'_> {
     /// Applies the caller's effects to the checkpoint that was opened.
-    fn take_request(&mut self, opening: Opening, given: &mut Pooled) -> Flow {
+    pub(super) fn take_request(&mut self, opening: Opening, given: &mut Pooled) -> Flow {
         let engine = &mut *self.core.engine;
         if matches!(opening, Opening::Input) {
             engine.discard();
@@ -178,7 +178,7 @@ impl Level<'_> {
 
     /// What the caller gets for the way in which the loop ended.
     #[inline]
-    fn conclude(&mut self, result: Flow) -> Result<Option<Vec<Interrupt>>, Box<Error>> {
+    pub(super) fn conclude(&mut self, result: Flow) -> Result<Option<Vec<Interrupt>>, Box<Error>> {
         let Err(halt) = result else { return Ok(None) };
         match *halt {
             Halt::Paused(questions) => {

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::level::Core;
+use super::level::{Core, Share};
 use super::perform::{Job, perform};
 use super::site::{Site, Who};
 use crate::engine::{Effect, Stage, preview};
@@ -168,7 +168,7 @@ impl Core {
         if engine.effects.list[body.clone()].first().is_some_and(|effect| matches!(effect, Effect::Handled)) {
             return Ok(());
         }
-        let lone = engine.tasks.len() == 1;
+        let lone = engine.tasks.len() == 1 && self.share != Share::OneTask;
         if lone {
             engine.fold()?;
             self.folded = true;

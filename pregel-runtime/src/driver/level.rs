@@ -7,7 +7,7 @@ use super::site::{Seed, Site, Who};
 use super::sprint::{Sprint, step_range};
 use crate::checkpoint::{Notes, Recorder, Source};
 use crate::engine::view::AnyUpdate;
-use crate::engine::{Effect, Pooled, Stage};
+use crate::engine::{Effect, Pooled, Stage, Task};
 use crate::error::Error;
 use crate::event::StreamMode;
 use crate::task::{Flow, Halt, StepMemory, TaskContext, Watch};
@@ -18,9 +18,20 @@ pub(super) struct Level<'a> {
     pub(super) core: Core,
 }
 
+/// How much of each step a level does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Share {
+    All,
+    /// Plan and apply. It is drained before a step with a node left to run.
+    Planning,
+    /// One task, which is all that its engine has of the step.
+    OneTask,
+}
+
 /// What a step changes.
 pub(super) struct Core {
     pub(super) engine: Pooled,
+    pub(super) share: Share,
     pub(super) recorder: Option<Box<Recorder>>,
     /// The tasks of this step that stopped short.
     pub(super) halts: Vec<(usize, Halt)>,
@@ -35,7 +46,12 @@ pub(super) struct Core {
 impl Core {
     #[inline]
     pub(super) fn new(engine: Pooled, recorder: Option<Box<Recorder>>) -> Self {
-        Core { engine, recorder, halts: Vec::new(), folded: false, spare: None, spare_job: None }
+        Core { engine, share: Share::All, recorder, halts: Vec::new(), folded: false, spare: None, spare_job: None }
+    }
+
+    /// The tasks whose nodes have yet to finish.
+    pub(super) fn unfinished(&self) -> impl Iterator<Item = &Task> {
+        self.engine.tasks.iter().filter(|task| task.node != START && task.stage != Stage::Done)
     }
 }
 
@@ -149,19 +165,13 @@ impl Level<'_> {
                 continue;
             }
             host.check(outer.as_ref())?;
-            if options.control.is_some() {
+            if options.control.is_some() || self.core.share == Share::Planning {
                 self.check_drain()?;
             }
             if self.site.modes != StreamMode::NONE && self.core.report_starts(&self.site) {
                 host.demand(self.site.depth == 0).await;
             }
-            if let Some(steps) = &mut self.site.observed {
-                steps.begin(self.site.step, self.core.engine.tasks.len());
-            }
-            if step_timeout.is_some() {
-                self.site.watch = Watch::inside(outer.as_ref(), step_timeout, None);
-            }
-
+            self.begin_step(outer.as_ref());
             if !self.core.run_alone(&self.site)
                 && let Some(next) = self.core.run_brief(&self.site)
             {
@@ -180,6 +190,16 @@ impl Level<'_> {
             if let Some(watch) = &outer {
                 watch.beat();
             }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn begin_step(&mut self, outer: Option<&Arc<Watch>>) {
+        if let Some(steps) = &mut self.site.observed {
+            steps.begin(self.site.step, self.core.engine.tasks.len());
+        }
+        if let timeout @ Some(_) = self.site.host.options.step_timeout {
+            self.site.watch = Watch::inside(outer, timeout, None);
         }
     }
 
@@ -236,7 +256,8 @@ impl Level<'_> {
     fn check_drain(&self) -> Flow {
         let asked = self.site.host.options.control.as_ref().is_some_and(crate::task::RunControl::is_draining);
         // A subgraph that stores nothing would lose its work, so it runs to its end.
-        if asked && (self.site.depth == 0 || self.core.recorder.is_some()) {
+        let stops = asked && (self.site.depth == 0 || self.core.recorder.is_some());
+        if stops || self.core.share == Share::Planning && self.core.unfinished().next().is_some() {
             return Err(Box::new(Halt::Drained));
         }
         Ok(())
@@ -244,7 +265,7 @@ impl Level<'_> {
 
     /// How a step ends in which some task stopped short.
     #[cold]
-    fn halt(&mut self) -> Box<Halt> {
+    pub(super) fn halt(&mut self) -> Box<Halt> {
         self.core.halts.sort_by_key(|(task, _)| *task);
         let halt = self.core.halts.drain(..).map(|(_, halt)| halt).reduce(Halt::and).unwrap_or(Halt::Cancelled);
         let own_watch = self.site.watch.as_ref().filter(|_| self.site.host.options.step_timeout.is_some());

@@ -9,6 +9,8 @@ mod nested;
 mod observed;
 mod open;
 mod perform;
+#[cfg(feature = "tokio")]
+pub(crate) mod remote;
 mod report;
 mod site;
 mod sprint;

@@ -67,7 +67,7 @@ pub(super) fn open(
     }
 }
 
-fn take_up(
+pub(super) fn take_up(
     options: &Options,
     journal: &Arc<Journal>,
     layout: &'static Layout,
@@ -188,7 +188,7 @@ fn moment_of_asking(
             moment = Some(seq - 1);
         }
         // A later call under `exit` durability leaves durable tasks and subgraphs here, ahead of its checkpoint.
-        if !matches!(note, Note::Call(..)) {
+        if !matches!(note, Note::Call(..) | Note::Receipt(_)) {
             last = seq;
         }
         notes.add(seq, note);

@@ -5,6 +5,8 @@ mod asynchronous;
 mod command;
 mod events;
 mod handle;
+#[cfg(feature = "tokio")]
+pub mod remote;
 mod run;
 #[cfg(feature = "schema")]
 mod schema;

@@ -20,7 +20,7 @@ pub(crate) enum Halt {
 
 impl Halt {
     /// Of the ways in which a step's tasks stopped, the lowest decides how the step does.
-    fn rank(&self) -> u8 {
+    pub(crate) fn rank(&self) -> u8 {
         match self {
             Self::Failed(Error::WrongAnswer { .. }) => 0,
             Self::Failed(_) => 1,

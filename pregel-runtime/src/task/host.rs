@@ -288,7 +288,7 @@ impl Host {
 
     /// Starts storing what the journal has queued, and does not wait for it.
     pub(crate) fn save_soon(&self, journal: &Arc<Journal>) {
-        if journal.durability == Durability::Exit {
+        if journal.waits_for_end() {
             return;
         }
         if !journal.blocks() {
@@ -312,7 +312,7 @@ impl Host {
     /// Waits until the saver has as much as the durability promises. `alone` says that nothing else of the call runs.
     pub(crate) async fn save(&self, journal: &Arc<Journal>, alone: bool) -> Result<(), Error> {
         let in_place = journal.durability == Durability::Sync && alone && self.may_block();
-        if journal.durability == Durability::Exit {
+        if journal.waits_for_end() {
             return Ok(());
         } else if in_place || !journal.blocks() {
             return Ok(journal.flush()?);

@@ -47,16 +47,21 @@ impl Session {
     /// Gives the thread up. A call that ends in a [refusal](crate::Error::is_refusal) is taken back if that loses
     /// nothing, and an answer of the wrong type is taken back in any case.
     pub(crate) fn close(&self, status: ThreadStatus, is_refusal: bool) -> Result<(), SaverError> {
-        let refused = std::mem::take(&mut *lock(&self.refused));
-        let is_new = |id| self.offered.contains(id);
-        if is_refusal && refused.iter().all(is_new) && !self.progressed.load(Relaxed) {
+        let are_new = || lock(&self.refused).iter().all(|id| self.offered.contains(id));
+        if is_refusal && are_new() && !self.progressed.load(Relaxed) {
             return self.journal.roll_back();
         }
+        self.journal.release(if self.withdraw() { ThreadStatus::Paused } else { status })
+    }
+
+    /// Takes back the answers of the wrong type, and says whether there were any.
+    pub(crate) fn withdraw(&self) -> bool {
+        let refused = std::mem::take(&mut *lock(&self.refused));
         if refused.is_empty() {
-            return self.journal.release(status);
+            return false;
         }
         self.journal.note("", &Note::Withdrawn(refused));
-        self.journal.release(ThreadStatus::Paused)
+        true
     }
 }
 

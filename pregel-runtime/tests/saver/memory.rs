@@ -8,6 +8,7 @@ use pregel_runtime::checkpoint::{
 fn passes_the_suite_and_is_left_empty() {
     let saver = MemorySaver::new();
     suite::run(&saver);
+    suite::run_sharing(&saver);
     assert_eq!(saver.threads(&ThreadFilter::new()).unwrap(), []);
 }
 

@@ -92,7 +92,9 @@ fn a_server_that_never_answers_times_out() {
 #[test]
 #[ignore = "needs a server: run .ci/postgres"]
 fn passes_the_suite() {
-    suite::run(&Schema::new().saver());
+    let schema = Schema::new();
+    suite::run(&schema.saver());
+    suite::run_sharing(&schema.saver());
 }
 
 #[test]

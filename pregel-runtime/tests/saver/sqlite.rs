@@ -47,7 +47,9 @@ fn assert_refused_untouched(path: &str, reason: &str) {
 #[test]
 fn passes_the_suite() {
     let (_folder, path) = fresh();
-    suite::run(&SqliteSaver::open(path).unwrap());
+    let saver = SqliteSaver::open(path).unwrap();
+    suite::run(&saver);
+    suite::run_sharing(&saver);
 }
 
 #[test]

@@ -5,17 +5,21 @@ use pregel_runtime::{AnyNode, CheckpointId, Error, Graph, TaskEnd, Untyped};
 use serde_json::{Value, json, to_value};
 
 use crate::normal::{self, Numbering};
+use crate::remote;
 use crate::tally::Tally;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Driver {
     Threads,
     Tokio,
+    /// Remote runs for `invoke`, where the call can be one, and tokio for the rest.
+    Remote,
 }
 
 pub struct Script {
     graph: Graph<Untyped>,
     tally: Tally,
+    driver: Driver,
     tokio: Option<tokio::runtime::Runtime>,
     /// Keeps this run's threads apart from others in the same saver. Absent without a saver.
     prefix: Option<String>,
@@ -63,9 +67,9 @@ fn nth(graph: &Graph<Untyped>, number: &Value) -> CheckpointId {
 
 impl Script {
     pub fn new(graph: Graph<Untyped>, tally: Tally, driver: Driver, prefix: Option<String>) -> Self {
-        let tokio = (driver == Driver::Tokio)
+        let tokio = (driver != Driver::Threads)
             .then(|| tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap());
-        Script { graph, tally, tokio, prefix, ids: Numbering::default() }
+        Script { graph, tally, driver, tokio, prefix, ids: Numbering::default() }
     }
 
     /// The call's answer, in normal form.
@@ -101,9 +105,18 @@ impl Script {
         match call["call"].as_str().unwrap() {
             "invoke" => {
                 let (graph, command) = (options(root, call), self.command(call)?);
-                let output = match &self.tokio {
-                    Some(tokio) => tokio.block_on(graph.invoke_async(command))?,
-                    None => graph.invoke(command)?,
+                let output = match (&self.tokio, self.remotely(&graph, call)) {
+                    (Some(tokio), Some((caller, workers))) => {
+                        match tokio.block_on(remote::invoke(&caller, &workers, command))? {
+                            Ok(output) => output,
+                            Err(message) => {
+                                answer["error"] = remote::kind(&message).into();
+                                return Ok(());
+                            }
+                        }
+                    }
+                    (Some(tokio), None) => tokio.block_on(graph.invoke_async(command))?,
+                    (None, _) => graph.invoke(command)?,
                 };
                 answer["output"] = to_value(&output.value).unwrap();
                 if !output.interrupts.is_empty() {
@@ -150,6 +163,19 @@ impl Script {
             }
         }
         Ok(())
+    }
+
+    /// The handles of the caller and of the workers. An input needs no earlier call, so it can get a saver of its own.
+    fn remotely(&self, caller: &Graph<Untyped>, call: &Value) -> Option<(Graph<Untyped>, Graph<Untyped>)> {
+        let handles = match self.prefix {
+            Some(_) => (caller.clone(), self.graph.clone()),
+            None => {
+                let saver = call.get("input").map(|_| MemorySaver::new())?;
+                (caller.saver(saver.clone()).thread("only"), self.graph.saver(saver))
+            }
+        };
+        let can_be_remote = call["durability"] != "exit" && handles.0.remote().is_ok();
+        (self.driver == Driver::Remote && can_be_remote).then_some(handles)
     }
 
     fn command(&self, call: &Value) -> Result<Command<Untyped>, Error> {

@@ -1,8 +1,9 @@
-//! Runs each scenario's script on both drivers and on each saver, and compares every answer with LangGraph's.
+//! Runs each scenario's script on both drivers, as remote runs and on each saver, and compares every answer with LangGraph's.
 //! `conformance/FORMAT.md` describes the scenarios, and `build/` translates their graphs.
 
 mod calls;
 mod normal;
+mod remote;
 mod tally;
 
 #[allow(warnings, clippy::all, reason = "generated")]
@@ -39,7 +40,7 @@ fn check(scenario: &str, graph: fn(Tally) -> Graph<Untyped>) {
         false => vec![("no", None)],
     };
     for (saver_name, saver) in savers {
-        for driver in [Driver::Threads, Driver::Tokio] {
+        for driver in [Driver::Threads, Driver::Tokio, Driver::Remote] {
             let tally = Tally::default();
             let graph = graph(tally.clone());
             if driver == Driver::Threads && graph.wiring().is_async() {

@@ -60,7 +60,7 @@ impl Leases {
         self.shared.lock().held.insert(token, thread.to_owned());
     }
 
-    /// Forgets a claim that the database has ended.
+    /// Forgets a claim that the database has ended, or that others now keep alive.
     pub fn ended(&self, token: u64) {
         self.shared.lock().held.remove(&token);
     }

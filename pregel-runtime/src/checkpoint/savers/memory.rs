@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use crate::checkpoint::{Claim, Commit, Query, Record, Saver, SaverError, ThreadFilter, ThreadInfo, ThreadStatus};
 
@@ -155,6 +155,10 @@ impl Saver for MemorySaver {
         threads.owned(thread, token)?;
         threads.by_id.remove(thread);
         Ok(())
+    }
+
+    fn share(&self, thread: &str, token: u64, _: Duration) -> Result<u64, SaverError> {
+        Ok(self.lock().owned(thread, token)?.head)
     }
 
     fn blocks(&self) -> bool {

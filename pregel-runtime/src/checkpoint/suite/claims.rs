@@ -113,3 +113,18 @@ pub(super) fn a_deleted_thread_leaves_nothing_behind(subject: &Subject<'_>) -> R
     assert_eq!(bystander.log()?, [record(1, "")], "other threads keep their records");
     Ok(())
 }
+
+pub(super) fn a_claim_can_be_shared_by_its_token(subject: &Subject<'_>) -> Result<(), SaverError> {
+    let (saver, mut owner, hour) = (subject.saver, subject.own("a")?, std::time::Duration::from_secs(3600));
+    let token = owner.claim.token;
+    owner.add(&[record(1, "")])?;
+    assert_refused!(saver.share(&owner.id, !token, hour), ClaimLost, "sharing with another token");
+    assert_eq!(saver.share(&owner.id, token, hour)?, 1, "sharing gives the head");
+    assert_refused!(saver.claim(&owner.id, true), Busy, "a claim on a shared thread");
+    saver.share(&owner.id, token, std::time::Duration::ZERO)?;
+    owner.add(&[record(2, "")])?;
+    assert_eq!(saver.share(&owner.id, token, hour)?, 2, "a lapsed claim that nobody took can be shared again");
+    owner.commit(Commit { release: Some(ThreadStatus::Done), ..owner.adding(&[]) })?;
+    assert_refused!(saver.share(&owner.id, token, hour), ClaimLost, "sharing after the release");
+    Ok(())
+}

@@ -44,6 +44,15 @@ pub fn run(saver: &dyn Saver) {
         threads::listing_filters_and_pages_in_bytewise_order,
         threads::times_follow_claims_and_commits,
     ];
+    check(saver, &rules);
+}
+
+/// Checks [`Saver::share`] in the same way, for a saver that implements it.
+pub fn run_sharing(saver: &dyn Saver) {
+    check(saver, &rules![claims::a_claim_can_be_shared_by_its_token]);
+}
+
+fn check(saver: &dyn Saver, rules: &[(&str, Rule)]) {
     for (name, rule) in rules {
         let prefix = format!("pregel-suite-{:016x}/", RandomState::new().hash_one(SystemTime::now()));
         let subject = Subject { saver, prefix, tokens: RefCell::default() };

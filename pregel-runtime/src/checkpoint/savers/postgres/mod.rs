@@ -5,6 +5,7 @@ mod sql;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio_postgres::Row;
@@ -97,6 +98,13 @@ impl Saver for PostgresSaver {
 
     fn abandon(&self, thread: &str, token: u64) {
         self.leases.abandon(thread, token);
+    }
+
+    fn share(&self, thread: &str, token: u64, lease: Duration) -> Result<u64, SaverError> {
+        let reply =
+            self.database.query(sql::SHARE, params![bytes(thread), token.cast_signed(), lease.as_secs_f64()])?;
+        self.leases.ended(token);
+        rows::unsigned(column(reply.rows.first().ok_or(SaverError::ClaimLost)?, "head")?)
     }
 
     fn read(&self, thread: &str, query: &Query<'_>) -> Result<Vec<Record>, SaverError> {

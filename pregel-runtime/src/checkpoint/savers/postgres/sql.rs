@@ -52,11 +52,15 @@ pub const COMMIT: &str = "
     )
     UPDATE pregel_threads
     SET head = $5, last_commit = $4, updated_at = clock_timestamp(),
-        lease_until = clock_timestamp() + make_interval(secs => $15),
+        lease_until = greatest(lease_until, clock_timestamp() + make_interval(secs => $15)),
         metadata = CASE WHEN cardinality($12::text[]) = 0 THEN metadata ELSE metadata || jsonb_object($12, $13) END,
         status = coalesce($14::text, status), token = CASE WHEN $14 IS NULL THEN token END
     WHERE number = (SELECT number FROM owned) AND (SELECT count(*) FROM added) >= 0
     RETURNING 1";
+
+pub const SHARE: &str = "
+    UPDATE pregel_threads SET lease_until = clock_timestamp() + make_interval(secs => $3)
+    WHERE digest = sha256($1) AND token = $2 RETURNING head";
 
 pub const LAST_COMMIT: &str = "SELECT last_commit FROM pregel_threads WHERE digest = sha256($1)";
 
@@ -80,7 +84,8 @@ macro_rules! update_claimed {
     };
 }
 
-pub const RENEW: &str = update_claimed!("lease_until = clock_timestamp() + make_interval(secs => $3)");
+pub const RENEW: &str =
+    update_claimed!("lease_until = greatest(lease_until, clock_timestamp() + make_interval(secs => $3))");
 
 pub const FORFEIT: &str = update_claimed!("status = 'crashed', token = NULL");
 

@@ -6,6 +6,7 @@ mod writes;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::leases::Leases;
 use super::rows;
@@ -67,6 +68,13 @@ impl Saver for SqliteSaver {
 
     fn abandon(&self, thread: &str, token: u64) {
         self.leases.abandon(thread, token);
+    }
+
+    fn share(&self, thread: &str, token: u64, lease: Duration) -> Result<u64, SaverError> {
+        let id = thread.as_bytes().to_vec();
+        let head = self.database.write(move |connection| writes::share(connection, &id, token, lease))?;
+        self.leases.ended(token);
+        head
     }
 
     fn read(&self, thread: &str, query: &Query<'_>) -> Result<Vec<Record>, SaverError> {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rusqlite::{Connection, OptionalExtension, Params};
 
@@ -77,7 +77,8 @@ pub(super) fn commit(connection: &Connection, id: &[u8], commit: &Commit) -> Out
     }
     // The clock is read last: no renewal gets through while a long commit holds the lock.
     let (now, until) = lease();
-    let advance = "UPDATE pregel_threads SET head = ?2, updated_at = ?3, lease_until = ?4 WHERE number = ?1";
+    let advance =
+        "UPDATE pregel_threads SET head = ?2, updated_at = ?3, lease_until = max(lease_until, ?4) WHERE number = ?1";
     execute(connection, advance, (thread, signed(commit.head), now, until))?;
     // A statement of its own, because naming `status` writes its index even when it stays the same.
     if let Some(status) = commit.release {
@@ -85,6 +86,13 @@ pub(super) fn commit(connection: &Connection, id: &[u8], commit: &Commit) -> Out
         execute(connection, release, (thread, rows::status_name(status)))?;
     }
     Ok(Ok(()))
+}
+
+pub(super) fn share(connection: &Connection, id: &[u8], token: u64, lease: Duration) -> Outcome<u64> {
+    let Some((thread, head)) = owned(connection, id, token)? else { return Ok(Err(SaverError::ClaimLost)) };
+    let until = micros(SystemTime::now() + lease);
+    execute(connection, "UPDATE pregel_threads SET lease_until = ?2 WHERE number = ?1", (thread, until))?;
+    Ok(rows::unsigned(head))
 }
 
 fn merge(stored: &str, changes: &Metadata) -> serde_json::Result<String> {
@@ -112,7 +120,7 @@ impl LeaseTable for Arc<Database> {
     fn renew(&self, claims: Claims) -> Result<(), Error> {
         self.write(move |connection| {
             let (renew, (_, until)) =
-                ("UPDATE pregel_threads SET lease_until = ?3 WHERE id = ?1 AND token = ?2", lease());
+                ("UPDATE pregel_threads SET lease_until = max(lease_until, ?3) WHERE id = ?1 AND token = ?2", lease());
             claims
                 .iter()
                 .try_for_each(|(token, id)| execute(connection, renew, (id.as_bytes(), token.cast_signed(), until)))
