@@ -25,10 +25,23 @@ impl Errors {
 
     /// A name that is not among `known`. The runtime adds the suggestion, as it does for names in other macro calls.
     pub fn unknown(&mut self, name: &Ident, problem: impl Display, known: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.unknown_or(name, problem, known, "");
+    }
+
+    /// The same, with `help` if no known name is near.
+    pub fn unknown_or(
+        &mut self,
+        name: &Ident,
+        problem: impl Display,
+        known: impl IntoIterator<Item = impl AsRef<str>>,
+        help: &str,
+    ) {
         let (glue, problem, unknown) = (glue(), problem.to_string(), text(name));
         let known = known.into_iter().map(|name| name.as_ref().to_owned());
-        self.0
-            .extend(located(name.span(), quote!(const _: bool = #glue::unknown(#problem, #unknown, &[#(#known),*]);)));
+        self.0.extend(located(
+            name.span(),
+            quote!(const _: bool = #glue::unknown(#problem, #unknown, &[#(#known),*], #help);),
+        ));
     }
 
     /// Keeps the first of each name, and reports the others.

@@ -4,9 +4,10 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 use syn::ext::IdentExt;
 
-/// The path of the runtime crate.
+/// The path of the runtime crate. It is relative, so that the prelude can supply the name where the user's manifest
+/// does not: under a renamed dependency, or through another crate's prelude.
 pub fn runtime() -> TokenStream {
-    quote!(::pregel_runtime)
+    quote!(pregel_runtime)
 }
 
 /// The path of the module that generated code calls.

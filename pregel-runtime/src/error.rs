@@ -23,7 +23,7 @@ pub struct At {
 }
 
 /// Why a run or a state call failed. The step that failed is not applied, and the handle stays usable.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are described by their variants")]
 pub enum Error {
@@ -111,6 +111,19 @@ impl Error {
         std::iter::successors(self.source(), |error| (*error).source()).find_map(|error| error.downcast_ref())
     }
 
+    /// The name of its variant, such as `"NodeFailed"`, for logs and protocols.
+    pub fn name(&self) -> &'static str {
+        macro_rules! name {
+            ($($variant:ident)*) => { match self { $(Self::$variant { .. } => stringify!($variant),)* } };
+        }
+        name! {
+            NodeFailed NodePanicked NodeTimedOut StepTimedOut EmptyRead WriteConflict WriteRefused RecursionLimit
+            UnmetJoin NoParent LimitPassed Paused EmptyOutput Cancelled Drained EmptyInput Invalid Lagged NoSaver
+            NoThread ThreadBusy UnknownThread UnknownCheckpoint NoPendingInterrupt AmbiguousResume WrongAnswer
+            AmbiguousUpdate Unstorable Mismatch Corrupt Saver Cache
+        }
+    }
+
     /// Whether the call does not fit the thread. That is no failure of a node, so nothing retries or handles it.
     pub(crate) fn is_refusal(&self) -> bool {
         matches!(self, Self::WrongAnswer { .. } | Self::Mismatch { .. })
@@ -165,6 +178,16 @@ fn list(names: &[impl AsRef<str>]) -> String {
 impl fmt::Display for At {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "graph `{}`, step {}", self.graph, self.step)
+    }
+}
+
+/// The name and the message, because this is what `unwrap` and a failed `main` show.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {self}", self.name())?;
+        // The message already has the first cause.
+        let causes = std::iter::successors(self.source(), |error| (*error).source());
+        causes.skip(1).try_for_each(|cause| write!(f, "\n  caused by: {cause}"))
     }
 }
 

@@ -79,6 +79,7 @@ pub use event::{
     CallFinish, CallStart, Emitted, Lifecycle, MessageChunk, Part, Snapshot, StreamMode, SubgraphStatus, TaskEnd,
     TaskFinish, TaskSnapshot, TaskStart, ToolEvent,
 };
+pub use glue::IntoWrite;
 #[cfg(feature = "tokio")]
 pub use graph::remote;
 pub use graph::{Command, Graph, GraphOutput, History, HistoryIter, Savepoint, Start, StateUpdate};
@@ -92,6 +93,9 @@ pub use {graph::Schemas, schemars};
 
 /// What most programs use. It shadows no name of the standard library.
 pub mod prelude {
+    // Generated code finds the crate by this name, whatever the user's manifest calls it.
+    #[doc(hidden)]
+    pub use crate as pregel_runtime;
     #[cfg(feature = "postgres")]
     pub use crate::checkpoint::PostgresSaver;
     #[cfg(feature = "sqlite")]

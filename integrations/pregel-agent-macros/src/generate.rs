@@ -29,7 +29,8 @@ pub fn tool(function: &ItemFn, tool: &Tool) -> TokenStream {
             Source::Task => quote!(&__call.ctx.blocking()),
         });
     }
-    let glue = quote!(::pregel_agent::__private);
+    // The path is relative, so that the prelude can supply the name of a renamed dependency.
+    let glue = quote!(pregel_agent::__private);
     let run = if is_async {
         quote!(async move { #glue::Returned(#name(#(#values),*).await).into_result() })
     } else {
@@ -45,18 +46,18 @@ pub fn tool(function: &ItemFn, tool: &Tool) -> TokenStream {
         impl #name {
             #[doc = #doc]
             #[allow(clippy::used_underscore_binding, clippy::used_underscore_items)]
-            #visibility fn tool(#(#contexts: #context_types),*) -> ::pregel_agent::Tool {
+            #visibility fn tool(#(#contexts: #context_types),*) -> pregel_agent::Tool {
                 #[allow(unused_imports)]
                 use #glue::Plain as _;
 
                 #[derive(#glue::serde::Deserialize, #glue::schemars::JsonSchema)]
-                #[serde(crate = "::pregel_agent::__private::serde", deny_unknown_fields)]
-                #[schemars(crate = "::pregel_agent::__private::schemars")]
+                #[serde(crate = "pregel_agent::__private::serde", deny_unknown_fields)]
+                #[schemars(crate = "pregel_agent::__private::schemars")]
                 struct __Arguments { #(#fields),* }
 
                 #(let #contexts = ::std::sync::Arc::new(#contexts);)*
                 let __description = #glue::description(&[#(#lines),*]);
-                ::pregel_agent::Tool::new(#text, __description, move |__args: __Arguments, __call| {
+                pregel_agent::Tool::new(#text, __description, move |__args: __Arguments, __call| {
                     #(let #contexts = ::std::sync::Arc::clone(&#contexts);)*
                     #run
                 })

@@ -86,13 +86,16 @@ pub mod prelude {
     pub use pregel_runtime::prelude::*;
     pub use serde_json::json;
 
+    // The code of `#[tool]` finds the crate by this name, whatever the user's manifest calls it.
+    #[doc(hidden)]
+    pub use crate as pregel_agent;
     #[cfg(feature = "providers")]
     pub use crate::ChatModel;
     #[cfg(feature = "mcp")]
     pub use crate::Mcp;
     pub use crate::{
-        Agent, Approval, Decision, Edit, Edits, Message, MessageEvent, Messages, Model, React, ReactInput, Role,
-        Scripted, Tool, ToolCall, Tools, Window, token,
+        Agent, Approval, Decision, Edit, Edits, Message, MessageEvent, Messages, Model, React, ReactInput, Request,
+        Role, Scripted, Tool, ToolCall, Tools, Window, call_model, call_tool, route_calls, token,
     };
 }
 

@@ -11,7 +11,6 @@ use pregel_runtime::store::StoreError;
 use serde_json::json;
 
 /// Why a server could not start or serve.
-#[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
     /// An option is not usable.
@@ -29,6 +28,13 @@ pub enum Error {
 impl Error {
     pub(crate) fn storage(error: impl Into<pregel_runtime::BoxError>) -> Self {
         Self::Storage(error.into())
+    }
+}
+
+/// The message, because this is what a failed `main` shows.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
     }
 }
 

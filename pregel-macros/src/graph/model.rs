@@ -246,7 +246,8 @@ impl Graph {
         let known =
             self.nodes.iter().skip(1).map(|node| text(&node.name)).chain(["START".to_owned(), "END".to_owned()]);
         self.node_ids.get(&text(name)).copied().or_else(|| {
-            errors.unknown(name, format_args!("graph `{}` has no node `{name}`", self.name), known);
+            let help = format!("\nhelp: list it in `nodes`, or write `route({name})` if it is a router");
+            errors.unknown_or(name, format_args!("graph `{}` has no node `{name}`", self.name), known, &help);
             None
         })
     }

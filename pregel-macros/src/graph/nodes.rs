@@ -59,7 +59,7 @@ impl Bindings {
             Router::Function(path) => self.path(path, quote!(Router)),
             Router::Each { worker, list } => {
                 let (glue, keys) = (glue(), [key(list), key(worker)]);
-                self.constant(worker.span(), &quote!(#glue::send_each::<__Graph, #(#keys),*>()))
+                self.constant(worker.span(), &quote!(#glue::send_each::<__Graph, #(#keys),*, _>()))
             }
         }
     }
@@ -90,7 +90,9 @@ impl Bindings {
         let (subscribe, memory) =
             (subgraph.subscribe.iter().filter_map(|name| graph.channel_id(name)), &subgraph.memory);
         let entry = quote!(#runtime::wiring::Subgraph { wiring: #wiring, map: #map, memory: #runtime::wiring::Memory::#memory });
-        let lend = lender(graph, &child, subgraph);
+        // It is a constant of its own, so that its errors point at the field.
+        let (lend, lender) = (format_ident!("{alias}_LEND"), lender(graph, &child, subgraph));
+        self.items.extend(quote!(const #lend: ::core::option::Option<#glue::Lend> = #lender;));
         (self.constant(span, &quote!(#mounted.bind::<#child>(&[#(#subscribe),*], #lend))), entry)
     }
 }

@@ -177,13 +177,28 @@ fn record(graph: &Graph, role: &str) -> TokenStream {
     }
 }
 
+/// With one required input, `each` can make the input struct of an item.
+fn sole(graph: &Graph) -> Option<TokenStream> {
+    let (required, optional): (Vec<_>, Vec<_>) =
+        fields(graph, "Input").into_iter().partition(|field| field.holding == Holding::Plain);
+    let [Field { channel: Channel { name, .. }, ty, .. }] = &required[..] else { return None };
+    let (glue, input, optional) = (glue(), graph.named("Input"), optional.iter().map(|field| &field.channel.name));
+    Some(quote! {
+        impl #glue::Sole<#ty> for #input {
+            fn of(__value: #ty) -> Self { Self { #name: __value, #(#optional: ::core::option::Option::None),* } }
+        }
+    })
+}
+
 pub fn impls(graph: &Graph) -> TokenStream {
     let (runtime, glue, state, input, node) =
         (runtime(), glue(), graph.named("State"), graph.named("Input"), graph.named("Node"));
     let (records, structs) = (STRUCTS.map(|role| record(graph, role)), STRUCTS.map(|role| graph.named(role)));
     let (ids, names): (Vec<_>, Vec<_>) = graph.channels.iter().map(|channel| &channel.name).enumerate().unzip();
+    let sole = sole(graph);
     quote! {
         #(#records)*
+        #sole
         #runtime::__standard_traits!(#state, #node; #(#structs),*);
 
         impl #glue::Channels for #state {

@@ -2,7 +2,10 @@
 
 use proc_macro2::{Ident, Span};
 use syn::spanned::Spanned;
-use syn::{FnArg, GenericArgument, GenericParam, ItemFn, Pat, PatType, PathArguments, Type, parse_quote};
+use syn::{
+    FnArg, GenericArgument, GenericParam, ItemFn, Pat, PatType, PathArguments, ReturnType, Type, TypeParamBound,
+    parse_quote,
+};
 
 use super::Role;
 use crate::errors::Errors;
@@ -37,6 +40,10 @@ pub fn parse(role: Role, function: &mut ItemFn, errors: &mut Errors) -> Vec<Para
         errors
             .add(generic.span(), "a node cannot be generic; call the generic function from a node with concrete types");
     }
+    if let Some(boxed) = unsendable_error(&signature.output) {
+        let problem = "a node's error can move to another thread, and this one is not `Send + Sync`; return `BoxError`";
+        errors.keep::<()>(Err(syn::Error::new_spanned(boxed, problem)));
+    }
     let is_async = signature.asyncness.is_some();
     let parameters = signature.inputs.iter_mut().filter_map(|input| match input {
         FnArg::Typed(input) => errors.keep(parameter(role, input, is_async)),
@@ -53,6 +60,18 @@ pub fn parse(role: Role, function: &mut ItemFn, errors: &mut Errors) -> Vec<Para
         errors.add(second.span, "a node takes one `#[payload]`; put the values in a struct or tuple");
     }
     parameters
+}
+
+/// The `Box<dyn Error>` in a `Result`, which rustc would report as a wrong write.
+fn unsendable_error(output: &ReturnType) -> Option<&Type> {
+    let ReturnType::Type(_, returned) = output else { return None };
+    let error = argument_of(returned, "Result", 1)?;
+    let Type::TraitObject(object) = peel(argument_of(error, "Box", 0)?) else { return None };
+    let mut bounds = object.bounds.iter().filter_map(|bound| match bound {
+        TypeParamBound::Trait(bound) => bound.path.segments.last(),
+        _ => None,
+    });
+    (bounds.next()?.ident == "Error" && bounds.count() < 2).then_some(error)
 }
 
 fn parameter(role: Role, input: &mut PatType, is_async: bool) -> syn::Result<Parameter> {
@@ -121,10 +140,15 @@ pub fn last_name(ty: &Type) -> Option<String> {
 }
 
 pub fn option_of(ty: &Type) -> Option<&Type> {
+    argument_of(ty, "Option", 0)
+}
+
+/// One type argument of the generic type with this name.
+fn argument_of<'a>(ty: &'a Type, name: &str, position: usize) -> Option<&'a Type> {
     let Type::Path(path) = peel(ty) else { return None };
-    let last = path.path.segments.last().filter(|last| last.ident == "Option")?;
+    let last = path.path.segments.last().filter(|last| last.ident == name)?;
     let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
-    if let Some(GenericArgument::Type(inner)) = arguments.args.first() { Some(inner) } else { None }
+    if let Some(GenericArgument::Type(inner)) = arguments.args.iter().nth(position) { Some(inner) } else { None }
 }
 
 /// The owned form of a borrowed payload.

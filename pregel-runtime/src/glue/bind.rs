@@ -168,19 +168,30 @@ impl<T: Data, C> Items<C> for Vec<T> {
 #[diagnostic::on_unimplemented(
     message = "`each` sends each `{P}` of channel `{C}` to `{Self}`, which does not take one",
     label = "its payload does not fit",
-    note = "give it a parameter such as `#[payload] item: {P}`; a subgraph takes its input struct"
+    note = "give it a parameter such as `#[payload] item: {P}`",
+    note = "a subgraph takes its input struct, or the value of its only required input"
 )]
-pub trait TakesEach<P, C> {}
+pub trait TakesEach<P, C, Form> {
+    type Payload: Data;
+    fn payload(item: P) -> Self::Payload;
+}
 
 #[diagnostic::do_not_recommend]
-impl<T: Takes<P, C>, P, C> TakesEach<P, C> for T {}
+impl<T: Takes<P, C>, P: Data, C> TakesEach<P, C, Direct> for T {
+    type Payload = P;
+
+    #[inline]
+    fn payload(item: P) -> P {
+        item
+    }
+}
 
 /// The router of `each(worker in list)`.
-pub const fn send_each<G, List, Worker>() -> Bound
+pub const fn send_each<G, List, Worker, Form>() -> Bound
 where
     G: Wired + Channel<List> + Target<Worker>,
     G::Value: Items<G::Name>,
-    G::Node: TakesEach<<G::Value as Items<G::Name>>::Item, G::Name>,
+    G::Node: TakesEach<<G::Value as Items<G::Name>>::Item, G::Name, Form>,
 {
     const {
         let reads = &const { [Read { channel: <G as Channel<List>>::INDEX, required: false }] };
@@ -194,7 +205,7 @@ where
         let code = Code::Sync(|args, out| {
             let list = args.read::<G::State, G::Value>(<G as Channel<List>>::INDEX);
             for item in list.map(Items::items).unwrap_or_default() {
-                out.send(<G as Target<Worker>>::INDEX, item.clone());
+                out.send(<G as Target<Worker>>::INDEX, G::Node::payload(item.clone()));
             }
             Ok(())
         });

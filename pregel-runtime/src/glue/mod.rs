@@ -24,4 +24,4 @@ pub use crate::channel::{Cell, Channels, Codec, Fallback, Migration, Ops, Probe,
 pub use crate::engine::parse::Role;
 pub use crate::engine::view::{Async, Blocks};
 pub use crate::engine::{Ask, Effects, Layout, Payload};
-pub use crate::task::{Args, CachePolicy, Code, Fault, NodeCode, Out, Policy, Program, Task, TaskBody};
+pub use crate::task::{Args, CachePolicy, Code, Fault, Lend, NodeCode, Out, Policy, Program, Task, TaskBody};

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::names::{Known, find};
-use super::{Bound, Gate, Names, Spec, Takes, payload};
+use super::{Bound, Gate, Inner, Names, Spec, Takes, TakesEach, payload};
 use crate::channel::Codec;
 use crate::graph::Graph;
 use crate::task::{AnyContext, Code, Lend};
@@ -27,6 +27,20 @@ impl<G: Spec> Mountable for Graph<G> {
 
 #[diagnostic::do_not_recommend]
 impl<G: Spec, N> Takes<G::Input, N> for Graph<G> {}
+
+/// Implemented by an input struct whose only required field is a `T`.
+pub trait Sole<T> {
+    fn of(value: T) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<G: Spec<Input: Sole<P>>, P, C> TakesEach<P, C, Inner> for Graph<G> {
+    type Payload = G::Input;
+
+    fn payload(item: P) -> G::Input {
+        Sole::of(item)
+    }
+}
 
 /// Implemented by a child's state for each input and output, with its key and its type.
 pub trait Port<K, T> {}

@@ -2,7 +2,7 @@
 
 use crate::wiring::Message;
 use crate::wiring::control::each;
-use crate::wiring::spelling::Suggestion;
+use crate::wiring::spelling::{Suggestion, same};
 
 /// A name's hash, the name, and its position.
 pub(super) type Known = (u64, &'static str, usize);
@@ -71,6 +71,9 @@ pub(super) const fn find(sorted: &[Known], name: &str) -> Option<usize> {
     position(sorted, hash(name))
 }
 
+const PARAMETERS: &str =
+    "\nhelp: a parameter reads the channel of its name, unless it is marked `#[context]` or `#[payload]`";
+
 #[track_caller]
 const fn require(decl: &Decl, graph: &str, what: &str, used: &[Used], known: &[Known]) {
     each!(used, used, {
@@ -84,7 +87,8 @@ const fn require(decl: &Decl, graph: &str, what: &str, used: &[Used], known: &[K
         });
         let message = Message::new().text(if decl.is_router { "router " } else { "node " }).name(decl.name);
         let message = message.text(" ").text(verb).text(" ").name(name).text(", but graph ").name(graph);
-        suggestion.end(message.text(" has no such ").text(what)).raise();
+        let message = suggestion.end(message.text(" has no such ").text(what));
+        message.text(if same(verb, "has a parameter that reads") { PARAMETERS } else { "" }).raise();
     });
 }
 
@@ -109,14 +113,14 @@ pub const fn resolve(decl: Decl, names: Names, place: Place) -> bool {
     true
 }
 
-/// Fails at the caller, which names something that is not among `known`.
+/// Fails at the caller, which names something that is not among `known`. `help` is for a name that is like none of them.
 #[track_caller]
-pub const fn unknown(problem: &str, name: &str, known: &[&str]) -> bool {
+pub const fn unknown(problem: &str, name: &str, known: &[&str], help: &str) -> bool {
     let mut suggestion = Suggestion::new(name);
     each!(known, known, {
         suggestion.offer(known);
     });
-    suggestion.end(Message::new().text(problem)).raise()
+    suggestion.end(Message::new().text(problem)).text(if suggestion.has_match() { "" } else { help }).raise()
 }
 
 pub const fn any(flags: &[bool]) -> bool {

@@ -3,7 +3,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Channel, Folds, Wired};
+use super::{Channel, Folds, Inner, Wired};
 use crate::channel::{Change, Overwrite};
 use crate::engine::Effects;
 use crate::error::BoxError;
@@ -208,6 +208,43 @@ impl<W: Send + Sync + 'static, G: Wired + Channel<K, Write = W>, K> Sure<To<G, K
     #[inline]
     fn put(self, out: &mut Out<'_, '_>) {
         out.put::<G::State, W>(G::INDEX, self);
+    }
+}
+
+/// A type that a node can return in place of the write `W`, such as one message for a list of edits.
+///
+/// ```
+/// use pregel_runtime::{IntoWrite, prelude::*};
+///
+/// struct Line(&'static str);
+///
+/// impl IntoWrite<Vec<String>> for Line {
+///     fn into_write(self) -> Vec<String> {
+///         vec![self.0.into()]
+///     }
+/// }
+///
+/// #[node(write = "log")]
+/// fn greet() -> Line {
+///     Line("hello")
+/// }
+///
+/// graph! { Log { channels { #[output] #[reduce(append)] log: Vec<String> } nodes { greet } edges { START -> greet; } } }
+///
+/// assert_eq!(Log::new().invoke(LogInput {})?.finished()?.log, ["hello"]);
+/// # Ok::<(), pregel_runtime::Error>(())
+/// ```
+pub trait IntoWrite<W> {
+    /// The write that it stands for.
+    fn into_write(self) -> W;
+}
+
+impl<V: IntoWrite<G::Write>, G: Wired + Channel<K, Write: Send + Sync>, K> Sure<To<G, K>, Inner> for V {
+    const CHANNEL: ChannelId = G::INDEX;
+
+    #[inline]
+    fn put(self, out: &mut Out<'_, '_>) {
+        out.put::<G::State, G::Write>(G::INDEX, self.into_write());
     }
 }
 

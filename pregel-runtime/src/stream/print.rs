@@ -1,14 +1,14 @@
 //! The print mode: one readable line for each part, and a model's tokens as running text.
 
-use std::fmt::Write as _;
+use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 use std::sync::Mutex;
 
 use serde::Serialize;
 
 use super::token::Token;
-use crate::engine::TaskId;
-use crate::engine::view::Untyped;
+use crate::engine::view::Shape;
+use crate::engine::{Namespace, TaskId};
 use crate::error::contain;
 use crate::event::{Event, Part, Sink, TaskEnd};
 use crate::lock;
@@ -50,8 +50,7 @@ impl<W: Write> Page<W> {
 impl<W: Write + Send> Sink for Printer<W> {
     fn show(&self, event: &Event) {
         let _ = contain(|| {
-            let nodes = event.namespace.levels().map(|(node, _)| format!(" {node}")).collect::<Vec<_>>().join(" >");
-            let head = format!("[{}{nodes}] ", event.part.mode_name());
+            let head = head(&event.part, &event.namespace);
             if let Part::Message(emitted) = &event.part
                 && let Some(token) = Token::of(emitted).filter(|token| token.calls.is_empty())
             {
@@ -69,6 +68,18 @@ impl<W: Write + Send> Sink for Printer<W> {
     }
 }
 
+/// The line that [`Graph::print`](crate::Graph::print) gives it, with a message's chunk as JSON.
+impl<G: Shape> fmt::Display for Part<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&escaped(&(head(self, self.namespace()) + &line(self))))
+    }
+}
+
+fn head<G: Shape>(part: &Part<G>, namespace: &Namespace) -> String {
+    let nodes = namespace.levels().map(|(node, _)| format!(" {node}")).collect::<Vec<_>>().join(" >");
+    format!("[{}{nodes}] ", part.mode_name())
+}
+
 fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_else(|error| format!("({error})"))
 }
@@ -77,7 +88,7 @@ fn who(node: &str, attempt: u32) -> String {
     if attempt > 1 { format!("{node} (attempt {attempt})") } else { node.to_owned() }
 }
 
-fn line(part: &Part<Untyped>) -> String {
+fn line<G: Shape>(part: &Part<G>) -> String {
     let asks = |questions: &[crate::Interrupt]| {
         questions.iter().map(|question| json(&question.value)).collect::<Vec<_>>().join(", ")
     };
@@ -112,7 +123,10 @@ fn line(part: &Part<Untyped>) -> String {
             Ok(value) => format!("{} finished: {}", call.name, json(value)),
             Err(error) => format!("{} failed: {error}", call.name),
         },
-        Part::Checkpoint(at) => format!("checkpoint of step {}, next {:?}: {}", at.step, at.next, json(&at.values)),
+        Part::Checkpoint(at) => {
+            let next: Vec<_> = at.next.iter().map(ToString::to_string).collect();
+            format!("checkpoint of step {}, next [{}]: {}", at.step, next.join(", "), json(&at.values))
+        }
         Part::Debug { part, .. } if matches!(**part, Part::Checkpoint(_)) => line(part),
         Part::Debug { step, part, .. } => format!("step {step}: {}", line(part)),
         Part::Lifecycle(child) => format!("{} {}", child.node(), child.status.name()),

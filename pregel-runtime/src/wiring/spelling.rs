@@ -55,7 +55,9 @@ pub(crate) struct Suggestion<'a> {
 
 impl<'a> Suggestion<'a> {
     pub(crate) const fn new(unknown: &'a str) -> Self {
-        Suggestion { unknown, nearest: "", within: unknown.len() / 3 + 1, first: [""; LISTED], offered: 0 }
+        // A name that keeps less than half of its letters is another name.
+        let within = if unknown.len() < 4 { unknown.len() / 2 } else { unknown.len() / 3 + 1 };
+        Suggestion { unknown, nearest: "", within, first: [""; LISTED], offered: 0 }
     }
 
     pub(crate) const fn offer(&mut self, known: &'a str) {
@@ -65,15 +67,19 @@ impl<'a> Suggestion<'a> {
         self.offered += 1;
         if known.len().abs_diff(self.unknown.len()) <= self.within {
             let edits = distance(self.unknown.as_bytes(), known.as_bytes());
-            if edits <= self.within && edits < self.unknown.len() {
+            if edits <= self.within {
                 (self.nearest, self.within) = (known, edits.saturating_sub(1));
             }
         }
     }
 
+    pub(crate) const fn has_match(&self) -> bool {
+        !self.nearest.is_empty()
+    }
+
     /// Ends a message with the nearest name, or else with the first few.
     pub(crate) const fn end(&self, mut message: Message) -> Message {
-        if !self.nearest.is_empty() {
+        if self.has_match() {
             return message.text("; did you mean ").name(self.nearest).text("?");
         }
         let mut at = 0;

@@ -254,3 +254,19 @@ fn too_many_sends_are_refused_before_any_runs() {
     let error = run!(Batch::new().limits(limits), BatchInput { items: vec![0; 3] }).unwrap_err();
     assert!(matches!(error, Error::LimitPassed { limit: "sends_per_step", max: 2, .. }), "{error}");
 }
+
+#[test]
+fn a_failed_main_shows_the_message_and_the_causes() {
+    #[node]
+    fn load() -> anyhow::Result<()> {
+        Err(anyhow::anyhow!("no such file").context("cannot load"))
+    }
+    graph! { Loader { channels {} nodes { load } edges { START -> load; } } }
+
+    let error = Loader::new().invoke(LoaderInput {}).unwrap_err();
+    assert_eq!(error.name(), "NodeFailed");
+    assert_eq!(
+        format!("{:?}", BoxError::from(error)),
+        "NodeFailed: graph `Loader`, step 1: node `load` failed: cannot load\n  caused by: no such file"
+    );
+}

@@ -254,3 +254,28 @@ fn a_graph_can_call_itself_down_to_the_depth_limit() {
     let error = run!(Recursive::new(), RecursiveInput { depth: usize::MAX }).unwrap_err();
     assert!(error.to_string().ends_with("the limit `depth` of 32 was passed; `Limits` can raise it"), "{error}");
 }
+
+#[test]
+fn each_gives_an_item_to_the_only_required_input_of_a_subgraph() {
+    #[node(subscribe = "word", write = "said")]
+    fn shout(word: &str, ending: Option<&str>) -> String {
+        word.to_uppercase() + ending.unwrap_or(".")
+    }
+    graph! {
+        Shout {
+            channels { #[input(optional)] ending: String, #[input] word: String, #[output] said: String }
+            nodes { shout }
+        }
+    }
+    graph! {
+        Both {
+            channels { #[input] words: Vec<String>, #[input] whole: Vec<ShoutInput>, #[output] #[reduce(append)] said: String }
+            nodes { bare: Shout, full: Shout }
+            edges { START -> each(bare in words) -> each(full in whole); }
+        }
+    }
+
+    let whole = vec![ShoutInput { word: "c".into(), ending: Some("!".into()) }];
+    let output = Both::new().invoke(BothInput { words: vec!["a".into(), "b".into()], whole });
+    assert_eq!(output.unwrap().finished().unwrap().said, "A.B.C!");
+}

@@ -86,3 +86,20 @@ fn a_writer_that_fails_leaves_the_run_as_it_is() {
         assert_eq!(output.value.verdict.as_deref(), Some("tea is fine"));
     });
 }
+
+#[test]
+fn a_part_displays_as_its_printed_line() {
+    let (paper, modes) = (Paper::default(), StreamMode::UPDATES | StreamMode::CUSTOM | StreamMode::SUBGRAPHS);
+    let graph = Displayed::new().print_to(modes, paper.clone());
+    let lines: Vec<_> = graph.stream(DisplayedInput {}, modes).map(|part| part.unwrap().to_string()).collect();
+    assert_eq!(lines, [r#"[updates child] say: {"said":"a\nb"}"#, r#"[updates] child: {"said":"a\nb"}"#]);
+    assert_eq!(paper.text().lines().collect::<Vec<_>>(), lines);
+}
+
+#[node(write = "said")]
+fn say() -> String {
+    "a\nb".into()
+}
+
+graph! { Speaker { channels { #[output] said: String } nodes { say } edges { START -> say; } } }
+graph! { Displayed { channels { #[output] said: String } nodes { child: Speaker } edges { START -> child; } } }

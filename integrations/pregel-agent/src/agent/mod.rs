@@ -173,7 +173,7 @@ impl Agent {
         if *has_output && messages.last().is_some_and(|last| last.role == Role::Assistant) {
             request.push(Message::user(format!("Give your answer by calling the tool `{OUTPUT_TOOL}`.")));
         }
-        model.reply(&request, ctx).await
+        model.reply(request, ctx).await
     }
 
     /// Its tools, to serve calls in a node of your own.

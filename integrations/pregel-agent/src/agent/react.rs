@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{Agent, OUTPUT_TOOL};
 use crate::message::{Edits, Message, Messages, Role, ToolCall};
+use crate::model::ModelError;
 
 graph! {
     /// The graph of an [`Agent`], which [`Agent::graph`] makes. It can be a node of another graph.
@@ -32,8 +33,8 @@ graph! {
 
 /// A node that adds one reply of the context's model to `messages`.
 #[node(write = "messages")]
-pub async fn call_model(messages: &[Message], #[context] agent: &Agent, ctx: &AsyncCtx) -> Result<Edits, BoxError> {
-    Ok(agent.reply(messages, ctx).await?.into())
+pub async fn call_model(messages: &[Message], #[context] agent: &Agent, ctx: &AsyncCtx) -> Result<Message, ModelError> {
+    agent.reply(messages, ctx).await
 }
 
 /// A node that serves the call that it is sent with the context's tools, and adds the result to `messages`.
@@ -42,8 +43,8 @@ pub async fn call_tool(
     #[payload] call: &ToolCall,
     #[context] agent: &Agent,
     ctx: &AsyncCtx,
-) -> Result<Edits, BoxError> {
-    Ok(agent.toolbox().run(call, ctx).await?.into())
+) -> Result<Message, BoxError> {
+    agent.toolbox().run(call, ctx).await
 }
 
 /// A router that sends each call of the last message to the node `tools`, and ends if there is none.
@@ -66,7 +67,7 @@ async fn take_step(
     steps: u32,
     #[context] agent: &Agent,
     ctx: &AsyncCtx,
-) -> Result<(Option<Edits>, Option<u32>, Option<Value>), BoxError> {
+) -> Result<(Option<Message>, Option<u32>, Option<Value>), BoxError> {
     if agent.0.has_output
         && let Some(answer) = accepted_answer(messages)
     {

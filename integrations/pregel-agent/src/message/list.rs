@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::fmt;
 use std::ops::Deref;
 
-use pregel_runtime::{BoxError, Reduce};
+use pregel_runtime::{BoxError, IntoWrite, Reduce};
 use serde::Serialize;
 
 use super::{Message, Usage};
 
-/// A conversation, for a channel marked `#[reduce]`. It derefs to a slice, and its writes are [`Edits`].
+/// A conversation, for a channel marked `#[reduce]`. It derefs to a slice, and its writes are [`Edits`]. A node can
+/// also return a [`Message`] or a `Vec` of them.
 ///
 /// Adding or replacing a message takes constant time, and a checkpoint stores only the edits.
 ///
@@ -17,8 +18,8 @@ use super::{Message, Usage};
 /// use pregel_agent::prelude::*;
 ///
 /// #[node(write = "messages")]
-/// fn count(messages: &[Message]) -> Edits {
-///     Message::assistant(format!("{} so far", messages.len())).into()
+/// fn count(messages: &[Message]) -> Message {
+///     Message::assistant(format!("{} so far", messages.len()))
 /// }
 ///
 /// graph! {
@@ -196,4 +197,17 @@ edits_from! {
     [] Messages => |messages| messages;
     [E: Into<Edit>] Vec<E> => |edits| edits;
     [E: Into<Edit>, const N: usize] [E; N] => |edits| edits;
+}
+
+// Text is left out: it would become a message of the user, which is seldom what a node means.
+impl IntoWrite<Edits> for Message {
+    fn into_write(self) -> Edits {
+        self.into()
+    }
+}
+
+impl IntoWrite<Edits> for Vec<Message> {
+    fn into_write(self) -> Edits {
+        self.into()
+    }
 }

@@ -5,6 +5,8 @@ mod json;
 mod list;
 mod window;
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -149,6 +151,22 @@ impl Message {
     /// Whether it tells of a failed call.
     pub fn is_error(&self) -> bool {
         matches!(self.role, Role::Tool { is_error: true, .. })
+    }
+}
+
+/// The speaker, the text and any calls, as in `assistant: add({"a":3,"b":4})`.
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.role {
+            Role::System => "system",
+            Role::User => "user",
+            Role::Assistant => "assistant",
+            Role::Tool { .. } => "tool",
+        })?;
+        self.name.iter().try_for_each(|name| write!(f, " {name}"))?;
+        let text = self.text();
+        write!(f, ":{}{text}", if text.is_empty() { "" } else { " " })?;
+        self.tool_calls.iter().try_for_each(|call| write!(f, " {}({})", call.name, call.args_text()))
     }
 }
 

@@ -19,7 +19,7 @@ pub use provider::ChatModel;
 pub use reply::Reply;
 pub use scripted::Scripted;
 
-use crate::message::{Message, Window};
+use crate::message::{Message, Messages, Window};
 use crate::tool::{Tool, Tools};
 
 /// Something that continues a conversation.
@@ -47,13 +47,20 @@ pub trait Model: Send + Sync + 'static {
     ) -> impl Future<Output = Result<(), ModelError>> + Send;
 
     /// The whole reply. Its pieces go to the `MESSAGES` stream of the task as they come. This is the method to call.
-    fn reply(&self, request: &Request<'_>, ctx: &AsyncCtx) -> impl Future<Output = Result<Message, ModelError>> + Send {
+    ///
+    /// The request is a [`Request`], a conversation, or the text of one message of the user.
+    fn reply<'a>(
+        &self,
+        request: impl Into<Request<'a>>,
+        ctx: &AsyncCtx,
+    ) -> impl Future<Output = Result<Message, ModelError>> + Send {
+        let request = request.into();
         async move {
             if let Some(fault) = request.tools.and_then(Tools::fault) {
                 return Err(ModelError::Config(fault.into()));
             }
             let mut reply = Reply::new(ctx);
-            match self.write(request, &mut reply).await {
+            match self.write(&request, &mut reply).await {
                 Ok(()) => Ok(reply.finish().await),
                 Err(error) => {
                     reply.restart().await;
@@ -114,16 +121,42 @@ impl<'a> Request<'a> {
     }
 }
 
+impl<'a> From<&'a [Message]> for Request<'a> {
+    fn from(messages: &'a [Message]) -> Self {
+        Self::new(messages)
+    }
+}
+
+impl<'a> From<&'a Messages> for Request<'a> {
+    fn from(messages: &'a Messages) -> Self {
+        Self::new(messages)
+    }
+}
+
+impl From<String> for Request<'_> {
+    fn from(text: String) -> Self {
+        let mut request = Self::new(&[]);
+        request.push(Message::user(text));
+        request
+    }
+}
+
+impl From<&str> for Request<'_> {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
 /// A [`Model`] of any type.
 #[derive(Clone)]
 pub(crate) struct AnyModel(Arc<dyn Erased>);
 
 trait Erased: Send + Sync {
-    fn reply<'a>(&'a self, request: &'a Request<'_>, ctx: &'a AsyncCtx) -> BoxFuture<'a, Result<Message, ModelError>>;
+    fn reply<'a>(&'a self, request: Request<'a>, ctx: &'a AsyncCtx) -> BoxFuture<'a, Result<Message, ModelError>>;
 }
 
 impl<M: Model> Erased for M {
-    fn reply<'a>(&'a self, request: &'a Request<'_>, ctx: &'a AsyncCtx) -> BoxFuture<'a, Result<Message, ModelError>> {
+    fn reply<'a>(&'a self, request: Request<'a>, ctx: &'a AsyncCtx) -> BoxFuture<'a, Result<Message, ModelError>> {
         Box::pin(Model::reply(self, request, ctx))
     }
 }
@@ -133,7 +166,7 @@ impl AnyModel {
         AnyModel(Arc::new(model))
     }
 
-    pub(crate) async fn reply(&self, request: &Request<'_>, ctx: &AsyncCtx) -> Result<Message, ModelError> {
+    pub(crate) async fn reply(&self, request: Request<'_>, ctx: &AsyncCtx) -> Result<Message, ModelError> {
         self.0.reply(request, ctx).await
     }
 }

@@ -102,7 +102,7 @@ async fn a_tool_call_makes_the_round_trip() {
 #[ignore = "needs .ci/model"]
 async fn a_wrong_key_is_refused() {
     for (model, ..) in models() {
-        let error = model.api_key("wrong").reply(&Request::new(&[Message::user("Hi")]), &AsyncCtx::detached()).await;
+        let error = model.api_key("wrong").reply("Hi", &AsyncCtx::detached()).await;
         assert!(matches!(error, Err(ModelError::Status { code: 401, .. })), "{error:?}");
     }
 }

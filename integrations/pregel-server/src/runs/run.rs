@@ -86,8 +86,7 @@ impl From<Refusal> for Outcome {
 
 impl From<pregel_runtime::Error> for Outcome {
     fn from(error: pregel_runtime::Error) -> Self {
-        // The name of the variant, which `Debug` writes first.
-        let name = format!("{error:?}").chars().take_while(char::is_ascii_alphanumeric).collect();
+        let name = error.name().to_owned();
         Self::Failed(Failure { error: name, message: error.to_string() }, Refusal::status_of(&error))
     }
 }

@@ -1,0 +1,35 @@
+//! A misspelt field of the context.
+
+use pregel_runtime::prelude::*;
+
+#[derive(Clone)]
+struct Library;
+
+#[node(write = "notes")]
+fn search(#[context] _library: &Library) -> String {
+    String::new()
+}
+
+graph! {
+    Research {
+        context: Library,
+        channels { #[output] notes: String }
+        nodes { search }
+        edges { START -> search; }
+    }
+}
+
+struct Services {
+    library: Library,
+}
+
+graph! {
+    Flow {
+        context: Services,
+        channels { #[output] notes: String }
+        nodes { #[context(libary)] research: Research }
+        edges { START -> research; }
+    }
+}
+
+fn main() {}
