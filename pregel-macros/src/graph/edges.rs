@@ -20,9 +20,21 @@ enum From {
 pub fn add(graph: &mut Graph, chains: Vec<Chain>, errors: &mut Errors) {
     for Chain(terms) in chains {
         let mut from = None;
+        terms.windows(2).for_each(|pair| check_each_after_each(&pair[0], &pair[1], errors));
         for term in terms {
             from = Some(step(graph, from, term, errors));
         }
+    }
+}
+
+/// It reads as two stages, but a list is sent by each task of the node before it.
+fn check_each_after_each(first: &Term, second: &Term, errors: &mut Errors) {
+    if let (Term::Each { worker: before, .. }, Term::Each { worker, list: Some(list) }) = (first, second) {
+        let problem = format!(
+            "every task of `{before}` would send all of `{list}` to `{worker}`; put a node between the two, \
+             or write `{before} -> each({worker} in {list});` as an edge of its own if that is meant"
+        );
+        errors.add(worker.span(), problem);
     }
 }
 

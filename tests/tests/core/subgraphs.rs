@@ -271,7 +271,7 @@ fn each_gives_an_item_to_the_only_required_input_of_a_subgraph() {
         Both {
             channels { #[input] words: Vec<String>, #[input] whole: Vec<ShoutInput>, #[output] #[reduce(append)] said: String }
             nodes { bare: Shout, full: Shout }
-            edges { START -> each(bare in words) -> each(full in whole); }
+            edges { START -> each(bare in words); START -> each(full in whole); }
         }
     }
 
