@@ -41,11 +41,14 @@
 #[cfg(all(test, shuttle))]
 extern crate self as pregel_runtime;
 
-// Each layer imports only from those below it. The glue is what `graph!` generates calls to, and joins them all.
+// Each group is a layer, which imports nothing from those above it. A test holds them to that.
+// The glue is what `graph!` generates calls to.
+mod glue;
 mod graph;
 
-mod driver;
 mod stream;
+
+mod driver;
 
 mod task;
 
@@ -53,18 +56,20 @@ mod event;
 
 pub mod cache;
 pub mod checkpoint;
-mod engine;
 pub mod store;
 
-mod channel;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod database;
-mod error;
 mod observe;
-mod sched;
-pub mod wiring;
 
-mod glue;
+mod engine;
+
+mod channel;
+
+mod error;
+mod sched;
+mod sorted;
+pub mod wiring;
 
 #[doc(hidden)]
 pub mod __private {
@@ -82,11 +87,11 @@ pub use event::{
 pub use glue::IntoWrite;
 #[cfg(feature = "tokio")]
 pub use graph::remote;
-pub use graph::{Command, Graph, GraphOutput, History, HistoryIter, Savepoint, Start, StateUpdate};
+pub use graph::{Command, Graph, History, HistoryIter, Savepoint, Start, StateUpdate};
 pub use pregel_macros::{entrypoint, graph, node, router, task};
 #[cfg(feature = "tokio")]
 pub use stream::AsyncStream;
-pub use stream::{Stream, Transcript, V1, v3};
+pub use stream::{GraphOutput, Stream, Transcript, V1, v3};
 pub use task::{AsyncCtx, Call, Caller, Ctx, Fatal, Final, Interrupted, Limits, Retry, RunControl, TaskContext};
 #[cfg(feature = "schema")]
 pub use {graph::Schemas, schemars};

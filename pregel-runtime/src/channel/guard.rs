@@ -95,6 +95,12 @@ impl Guard<'_> {
         Ok(Guard { in_some: false, ..self.deeper()?.under(name) })
     }
 
+    /// JSON gives such a variant two levels, and its reader takes no more than 128.
+    fn open_variant(self, name: &str, variant: &str) -> Outcome<Self> {
+        let outer = if self.pass.format == Format::Json { self.deeper()? } else { self };
+        outer.under(name).open(variant)
+    }
+
     fn nil(self, kind: &str) -> Outcome {
         if self.in_some {
             return refuse(
@@ -216,11 +222,11 @@ impl Serializer for Guard<'_> {
     }
 
     fn serialize_tuple_variant(self, name: Name, _: u32, variant: Name, _: usize) -> Outcome<Self> {
-        self.under(name).open(variant)
+        self.open_variant(name, variant)
     }
 
     fn serialize_struct_variant(self, name: Name, _: u32, variant: Name, _: usize) -> Outcome<Self> {
-        self.under(name).open(variant)
+        self.open_variant(name, variant)
     }
 }
 

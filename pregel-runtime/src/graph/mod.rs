@@ -17,9 +17,10 @@ mod update;
 
 pub use command::{Command, Start};
 pub use handle::Graph;
-pub use run::GraphOutput;
 #[cfg(feature = "schema")]
 pub use schema::Schemas;
 pub use state::{History, HistoryIter};
 pub use threads::Savepoint;
 pub use update::StateUpdate;
+
+use crate::stream::GraphOutput;

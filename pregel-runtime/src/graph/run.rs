@@ -1,52 +1,17 @@
 //! `invoke` and `stream`.
 
-use std::fmt;
 use std::pin::pin;
 use std::sync::Arc;
 
-use super::{Graph, Start};
+use super::{Graph, GraphOutput, Start};
 use crate::driver::{self, Boxed, Finished, Outcome, Pulled, Request};
-use crate::engine::view::{Blocks, Interrupt, Shape};
+use crate::engine::view::{Blocks, Shape};
 use crate::error::Error;
 use crate::event::StreamMode;
 use crate::glue::{Fields, Record, Spec};
 use crate::observe::has_subscriber;
 use crate::stream::Stream;
 use crate::task::{Executor, Host, Program};
-
-/// How a call ended, if not with an error: finished, or paused.
-#[must_use = "the run may have paused; `finished()` gives the output or says so"]
-pub struct GraphOutput<G: Shape> {
-    /// The output channels. After a pause it includes the writes of the tasks that finished.
-    pub value: G::State,
-    /// The questions that wait for an answer.
-    pub interrupts: Vec<Interrupt>,
-    paused: bool,
-}
-
-impl<G: Shape> GraphOutput<G> {
-    #[inline]
-    pub(crate) fn new(finished: Finished) -> Self {
-        let Finished { mut engine, paused } = finished;
-        let value = G::output(engine.layout, &mut engine.state);
-        GraphOutput { value, paused: paused.is_some(), interrupts: paused.unwrap_or_default() }
-    }
-
-    /// For a stream that has been read to its end.
-    pub(crate) fn of(outcome: Option<Outcome>) -> Result<Self, Error> {
-        outcome.ok_or(Error::Cancelled)?.map(Self::new).map_err(|error| *error)
-    }
-
-    /// What LangGraph's v1 `invoke` returns: the output channels, with any questions under `__interrupt__`.
-    pub fn v1(&self) -> impl serde::Serialize {
-        crate::stream::WithInterrupts(&self.value, &self.interrupts)
-    }
-
-    /// Whether the run stopped at a question or a breakpoint.
-    pub fn is_paused(&self) -> bool {
-        self.paused
-    }
-}
 
 impl<G: Spec> GraphOutput<G> {
     /// The output, with plain fields.
@@ -56,27 +21,11 @@ impl<G: Spec> GraphOutput<G> {
     #[inline]
     pub fn finished(mut self) -> Result<G::Output, Error> {
         let graph = G::WIRING.name;
-        if self.paused {
+        if self.is_paused() {
             return Err(Error::Paused { graph, questions: self.interrupts.len() });
         }
         let output = G::Output::build(&mut Fields::State(&mut self.value));
         output.map_err(|channel| Error::EmptyOutput { graph, channel: G::WIRING.channels[channel].name })
-    }
-}
-
-impl<G: Shape> fmt::Debug for GraphOutput<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GraphOutput")
-            .field("value", &self.value)
-            .field("interrupts", &self.interrupts)
-            .field("paused", &self.paused)
-            .finish()
-    }
-}
-
-impl<G: Shape> serde::Serialize for GraphOutput<G> {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        crate::stream::Object(&[("value", &self.value), ("interrupts", &self.interrupts)]).serialize(out)
     }
 }
 

@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Item, Namespaces, Put, Search, Store, StoreError, document, strings};
+use super::{Item, Namespaces, Put, Search, Store, StoreError, strings};
+use crate::channel::pack;
 
 /// A view of a [`Store`] whose methods do not stall a tokio executor.
 ///
@@ -64,7 +65,7 @@ impl AsyncStore {
         value: &T,
         options: Put,
     ) -> impl Future<Output = Result<(), StoreError>> + Send {
-        let (namespace, key, value) = (strings(namespace), key.to_owned(), document::encode(value));
+        let (namespace, key, value) = (strings(namespace), key.to_owned(), pack::json(&value));
         self.run(move |store| store.write(&namespace, &key, &value.map_err(StoreError::Unstorable)?, &options))
     }
 

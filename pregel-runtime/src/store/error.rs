@@ -17,7 +17,7 @@ pub enum StoreError {
         bytes: usize,
     },
     /// The value would not come back from JSON as it is. Nothing was written.
-    Unstorable(serde_json::Error),
+    Unstorable(String),
     /// A stored value is not of the type that was asked for.
     WrongType {
         /// The item's namespace.

@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::embedding::{self, Embed};
-use super::{Entry, StoreBackend, StoreError, document, key, strings};
+use super::{Entry, StoreBackend, StoreError, key, strings};
+use crate::channel::pack;
 
 /// A longer TTL than this, a thousand years, is none. That keeps every expiry within a database's integers.
 const FOREVER: Duration = Duration::from_secs(1000 * 365 * 24 * 60 * 60);
@@ -171,7 +172,7 @@ impl Store {
         value: &T,
         options: Put,
     ) -> Result<(), StoreError> {
-        self.write(&strings(namespace), key, &document::encode(value).map_err(StoreError::Unstorable)?, &options)
+        self.write(&strings(namespace), key, &pack::json(&value).map_err(StoreError::Unstorable)?, &options)
     }
 
     /// Removes the item under `key`, if there is one.

@@ -6,20 +6,19 @@
 mod asynchronous;
 mod backend;
 mod backends;
-mod document;
 mod embedding;
 mod error;
 mod filter;
 mod handle;
 mod key;
 mod namespaces;
+mod page;
 mod search;
 pub mod suite;
 
 #[cfg(feature = "tokio")]
 pub use asynchronous::AsyncStore;
 pub use backend::{Entry, StoreBackend};
-pub use document::MAX_DEPTH;
 pub use error::StoreError;
 pub use filter::Filter;
 pub use handle::{Item, Put, Store};
@@ -27,7 +26,7 @@ pub use key::MAX_KEY_BYTES;
 pub use namespaces::Namespaces;
 pub use search::Search;
 
-type BoxError = Box<dyn std::error::Error + Send + Sync>;
+use crate::error::BoxError;
 
 fn strings(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
     texts.into_iter().map(|text| text.as_ref().to_owned()).collect()

@@ -1,6 +1,7 @@
 //! Listing the namespaces that hold items.
 
 use super::handle::now;
+use super::page::{Page, paged};
 use super::{Store, StoreError, key, strings};
 
 /// How many keys are fetched from the backend at a time.
@@ -21,14 +22,15 @@ pub struct Namespaces {
     prefix: Vec<String>,
     suffix: Vec<String>,
     max_depth: usize,
-    offset: usize,
-    limit: usize,
+    page: Page,
 }
+
+paged!(Namespaces, 100);
 
 impl Namespaces {
     /// Every namespace.
     pub fn all() -> Self {
-        Namespaces { prefix: Vec::new(), suffix: Vec::new(), max_depth: usize::MAX, offset: 0, limit: 100 }
+        Namespaces { prefix: Vec::new(), suffix: Vec::new(), max_depth: usize::MAX, page: Self::FIRST_PAGE }
     }
 
     /// The namespaces that start with these labels.
@@ -50,20 +52,6 @@ impl Namespaces {
         self
     }
 
-    /// Skips the first `offset` results.
-    #[must_use]
-    pub fn offset(mut self, offset: usize) -> Self {
-        self.offset = offset;
-        self
-    }
-
-    /// Returns at most `limit` results. The default is 100.
-    #[must_use]
-    pub fn limit(mut self, limit: usize) -> Self {
-        self.limit = limit;
-        self
-    }
-
     fn matches(&self, namespace: &[String]) -> bool {
         let fits = |(pattern, label): (&String, &String)| pattern == "*" || pattern == label;
         namespace.len() >= self.prefix.len().max(self.suffix.len())
@@ -77,7 +65,7 @@ impl Store {
     pub fn list_namespaces(&self, query: Namespaces) -> Result<Vec<Vec<String>>, StoreError> {
         let literal = query.prefix.iter().take_while(|label| *label != "*").count();
         let (mut range, now) = (key::under(&query.prefix[..literal]), now());
-        let end = query.offset.saturating_add(query.limit);
+        let end = query.page.positions().end;
         let mut found = Vec::new();
         while found.len() < end && range.start < range.end {
             let keys = self.backend.keys(&range.start[..]..&range.end[..], BATCH, now).map_err(StoreError::Backend)?;
@@ -100,6 +88,6 @@ impl Store {
                 break;
             }
         }
-        Ok(found.into_iter().skip(query.offset).take(query.limit).collect())
+        Ok(query.page.cut(found))
     }
 }

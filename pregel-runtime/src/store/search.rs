@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 
 use super::handle::{Found, now};
+use super::page::{Page, paged};
 use super::{Filter, Item, Store, StoreError, embedding, key, strings};
 
 /// How many entries are fetched from the backend at a time.
@@ -28,14 +29,15 @@ pub struct Search {
     prefix: Vec<String>,
     filter: Filter,
     query: Option<String>,
-    offset: usize,
-    limit: usize,
+    page: Page,
 }
+
+paged!(Search, 10);
 
 impl Search {
     /// The items of every namespace.
     pub fn all() -> Self {
-        Search { prefix: Vec::new(), filter: Filter::new(), query: None, offset: 0, limit: 10 }
+        Search { prefix: Vec::new(), filter: Filter::new(), query: None, page: Self::FIRST_PAGE }
     }
 
     /// The items of the namespaces that start with these labels.
@@ -56,24 +58,6 @@ impl Search {
         self.query = Some(text.into()).filter(|text| !text.is_empty());
         self
     }
-
-    /// Skips the first `offset` results.
-    #[must_use]
-    pub fn offset(mut self, offset: usize) -> Self {
-        self.offset = offset;
-        self
-    }
-
-    /// Returns at most `limit` results. The default is 10.
-    #[must_use]
-    pub fn limit(mut self, limit: usize) -> Self {
-        self.limit = limit;
-        self
-    }
-
-    fn end(&self) -> usize {
-        self.offset.saturating_add(self.limit)
-    }
 }
 
 impl Store {
@@ -92,36 +76,38 @@ impl Store {
     }
 
     fn list(&self, search: &Search, now: SystemTime) -> Result<Vec<Found>, StoreError> {
-        let batch = if search.filter.is_empty() { search.end().clamp(1, BATCH) } else { BATCH };
+        let wanted = search.page.positions();
+        let batch = if search.filter.is_empty() { wanted.end.clamp(1, BATCH) } else { BATCH };
         let (mut page, mut seen) = (Vec::new(), 0);
         self.visit(search, batch, now, |found| {
-            if (search.offset..search.end()).contains(&seen) {
+            if wanted.contains(&seen) {
                 page.push(found);
             }
             seen += 1;
-            Ok(seen < search.end())
+            Ok(seen < wanted.end)
         })?;
         Ok(page)
     }
 
     fn rank(&self, search: &Search, query: &[f32], now: SystemTime) -> Result<Vec<Found>, StoreError> {
+        let end = search.page.positions().end;
         // The sort is stable, so equal scores stay in the order of their keys and pages do not overlap.
         let keep_best = |best: &mut Vec<Found>| {
             let score = |found: &Found| found.score.unwrap_or(f32::NEG_INFINITY);
             best.sort_by(|a, b| score(b).total_cmp(&score(a)));
-            best.truncate(search.end());
+            best.truncate(end);
         };
         let mut best = Vec::new();
         self.visit(search, BATCH, now, |mut found| {
             found.score = embedding::score(&std::mem::take(&mut found.entry.vectors), query)?;
             best.push(found);
-            if best.len() > search.end().saturating_mul(2) {
+            if best.len() > end.saturating_mul(2) {
                 keep_best(&mut best);
             }
             Ok(true)
         })?;
         keep_best(&mut best);
-        Ok(best.into_iter().skip(search.offset).collect())
+        Ok(search.page.cut(best))
     }
 
     /// Hands over each entry that passes the prefix and the filter, in order, for as long as `more` asks for them.

@@ -14,7 +14,7 @@ use crate::driver::{Driven, Outcome};
 use crate::engine::view::Shape;
 use crate::error::Error;
 use crate::event::{Event, Part, Queue};
-use crate::graph::GraphOutput;
+use crate::stream::GraphOutput;
 
 /// The parts of a run on tokio, then its error if it fails. Dropping it cancels the run.
 #[must_use = "a stream runs nothing until it is read"]

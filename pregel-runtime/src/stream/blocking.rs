@@ -9,7 +9,7 @@ use crate::driver::{Outcome, Pulled};
 use crate::engine::view::Shape;
 use crate::error::Error;
 use crate::event::{Event, Part};
-use crate::graph::GraphOutput;
+use crate::stream::GraphOutput;
 
 /// The parts of a run, then its error if it fails. Dropping it cancels the run and waits for the tasks in flight.
 #[must_use = "a stream runs nothing until it is read"]

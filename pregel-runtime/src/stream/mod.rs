@@ -4,6 +4,7 @@
 mod asynchronous;
 mod blocking;
 mod json;
+mod output;
 mod print;
 mod token;
 mod transcript;
@@ -13,6 +14,6 @@ pub mod v3;
 pub use asynchronous::AsyncStream;
 pub use blocking::Stream;
 pub use json::V1;
-pub(crate) use json::{Object, WithInterrupts};
+pub use output::GraphOutput;
 pub(crate) use print::Printer;
 pub use transcript::Transcript;

@@ -10,6 +10,7 @@ use crate::channel::pack;
 use crate::engine::InterruptId;
 use crate::engine::view::Interrupt;
 use crate::error::Error;
+use crate::sorted::Sorted;
 
 /// The task stops here. Pass it on with `?`: the task stops even if its function does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +37,7 @@ impl TaskContext {
     /// }
     /// ```
     pub fn interrupt<A: DeserializeOwned>(&self, question: impl Serialize) -> Result<A, Interrupted> {
-        let (id, answer) = self.ask(&question)?;
+        let (id, answer) = self.ask(&Sorted(question))?;
         let session = self.origin.host.session.get().ok_or(Interrupted)?;
         match A::deserialize(answer) {
             Ok(answer) => {

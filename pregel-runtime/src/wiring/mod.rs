@@ -1,4 +1,4 @@
-//! The wiring table that `graph!` builds, and the `const fn`s that check it.
+//! The wiring table that `graph!` builds and checks, and diagrams of it.
 
 mod diagram;
 mod message;
@@ -7,7 +7,11 @@ mod table;
 mod verify;
 
 pub use diagram::Diagram;
-pub use message::Message;
 pub use table::*;
 pub(crate) use verify::control;
-pub use verify::{Finding, Rule, Site, room, verify};
+// For generated code and for tests of the verifier. No part of the API.
+#[doc(hidden)]
+pub use {
+    message::Message,
+    verify::{Finding, Rule, Site, room, verify},
+};

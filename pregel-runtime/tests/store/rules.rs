@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use pregel_runtime::store::{Filter, Item, MAX_DEPTH, MAX_KEY_BYTES, Put, Search, Store, StoreError};
+use pregel_runtime::store::{Filter, Item, MAX_KEY_BYTES, Put, Search, Store, StoreError};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -26,19 +26,27 @@ fn a_value_that_json_would_change_is_refused() {
     enum Reading {
         Sample { values: Vec<f32> },
     }
-    assert_unstorable(&f64::NAN, "NaN would come back as null");
+    assert_unstorable(&f64::NAN, "JSON cannot hold the number NaN");
     assert_unstorable(&BTreeMap::from([("a", Reading::Sample { values: vec![1.0, f32::INFINITY] })]), "inf");
     assert_unstorable(&(1, Some(None::<u8>)), "would come back as `None`");
     assert_unstorable(&Some(Value::Null), "would come back as `None`");
     assert_unstorable(&u128::MAX, "out of range");
     assert_unstorable(&BTreeMap::from([((1, 2), 3)]), "key must be a string");
-    assert_unstorable(&nested(MAX_DEPTH + 1), "more than 100 levels");
+    assert_unstorable(&nested(101), "deeper than the limit of 100 levels");
+
+    // In JSON each of these is a map inside a map.
+    #[derive(Serialize)]
+    enum Chain {
+        Link { next: Option<Box<Chain>> },
+    }
+    let chain = (0..51).fold(None, |next, _| Some(Box::new(Chain::Link { next })));
+    assert_unstorable(&chain, "deeper than the limit of 100 levels");
 }
 
 #[test]
 fn typed_values_come_back_as_they_were() {
     let store = Store::memory();
-    let value = (Some(vec![None, Some(0.1_f32)]), BTreeMap::from([(7_u8, 'x')]), nested(MAX_DEPTH - 1));
+    let value = (Some(vec![None, Some(0.1_f32)]), BTreeMap::from([(7_u8, 'x')]), nested(99));
     store.put(["a"], "k", &value).unwrap();
     assert_eq!(store.get(["a"], "k").unwrap(), Some(value));
 }

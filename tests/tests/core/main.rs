@@ -11,6 +11,7 @@ mod dependencies;
 mod diagram;
 mod errors;
 mod language;
+mod layers;
 mod reducers;
 mod schedules;
 mod streams;

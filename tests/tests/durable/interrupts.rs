@@ -282,3 +282,16 @@ fn an_async_node_asks_beside_a_blocking_one() {
         });
     });
 }
+
+#[test]
+fn a_question_with_a_hash_set_is_the_same_question_each_time() {
+    #[node(write = "approved")]
+    fn review(ctx: &Ctx) -> Result<bool, Interrupted> {
+        ctx.interrupt(("Delete these?", (0..50).collect::<std::collections::HashSet<u8>>()))
+    }
+    graph! { Purge { channels { #[output] approved: bool } nodes { review } edges { START -> review; } } }
+
+    let purge = Purge::new().saver(MemorySaver::new()).thread("t");
+    assert!(purge.invoke(PurgeInput {}).unwrap().is_paused());
+    assert!(purge.invoke(Command::resume(true)).unwrap().finished().unwrap().approved);
+}

@@ -19,9 +19,9 @@ use crate::engine::Namespace;
 use crate::engine::view::Shape;
 use crate::error::Error;
 use crate::event::{self, Emitted, Lifecycle, Part, StreamMode, ToolEvent};
-use crate::graph::GraphOutput;
 use crate::lock;
 use crate::sched::wait;
+use crate::stream::GraphOutput;
 
 /// A v2 stream of either driver.
 pub(crate) trait Feed: Send + 'static {
