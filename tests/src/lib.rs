@@ -3,7 +3,8 @@
 pub mod elsewhere;
 
 macro_rules! pages {
-    ($($name:ident = $path:literal;)*) => {$(
+    ($($(#[$needs:meta])* $name:ident = $path:literal;)*) => {$(
+        $(#[$needs])*
         #[cfg(doctest)]
         #[doc = include_str!(concat!("../../", $path))]
         mod $name {}
@@ -17,10 +18,14 @@ pages! {
     checks = "docs/checks.md";
     changing_a_graph = "docs/changing-a-graph.md";
     from_langgraph = "docs/from-langgraph.md";
+    hazards = "docs/hazards.md";
     interrupts = "docs/interrupts.md";
     persistence = "docs/persistence.md";
     macros = "docs/macros.md";
     observability = "docs/observability.md";
+    #[cfg(feature = "postgres")]
+    postgres = "docs/postgres.md";
+    savers = "docs/savers.md";
     schemas = "docs/schemas.md";
     policies = "docs/policies.md";
     store = "docs/store.md";

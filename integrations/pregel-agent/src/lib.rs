@@ -1,7 +1,7 @@
 //! Tool-using, streaming, resumable LLM agents on [`pregel_runtime`].
 //!
 //! [`Agent`] is the prebuilt one. Its parts serve a graph of your own too: the [`Messages`] channel, any [`Model`],
-//! and [`Tools`]. The manual is `docs/agents.md` in the repository.
+//! and [`Tools`]. Its manual starts at `docs/agents.md`.
 //!
 //! | feature | adds |
 //! |---|---|
@@ -100,5 +100,13 @@ pub mod prelude {
 }
 
 #[cfg(all(doctest, feature = "mcp", feature = "providers"))]
-#[doc = include_str!("../../../docs/agents.md")]
-mod manual {}
+mod manual {
+    #[doc = include_str!("../docs/agents.md")]
+    mod agents {}
+    #[doc = include_str!("../docs/messages.md")]
+    mod messages {}
+    #[doc = include_str!("../docs/models.md")]
+    mod models {}
+    #[doc = include_str!("../docs/tools.md")]
+    mod tools {}
+}

@@ -41,7 +41,7 @@ pub use server::Server;
 pub use service::{Listening, Service};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/serving.md")]
+#[doc = include_str!("../docs/serving.md")]
 struct Manual;
 
 /// Locks a mutex. None of ours is held while a user's code runs, so a poisoned one still holds sound data.
