@@ -8,7 +8,6 @@ use std::task::{Context, Poll};
 use super::Boxed;
 use crate::event::{Event, Queue};
 use crate::sched::Parked;
-use crate::sched::sync::thread::JoinHandle;
 use crate::task::Host;
 
 pub(crate) struct Pulled<T> {
@@ -19,21 +18,12 @@ pub(crate) struct Pulled<T> {
     /// How the run ended, until it is asked for.
     pub(crate) outcome: Option<T>,
     parked: Parked,
-    threads: Vec<JoinHandle<()>>,
 }
 
 impl<T> Pulled<T> {
     pub(crate) fn new(host: Arc<Host>, run: Boxed<T>) -> Self {
         let events = host.events.clone().unwrap_or_default();
-        Pulled {
-            host,
-            events,
-            buffer: VecDeque::new(),
-            run: Some(run),
-            outcome: None,
-            parked: Parked::new(),
-            threads: Vec::new(),
-        }
+        Pulled { host, events, buffer: VecDeque::new(), run: Some(run), outcome: None, parked: Parked::new() }
     }
 
     /// The next event, or nothing once the run has ended and all are read.
@@ -71,17 +61,12 @@ impl<T> Pulled<T> {
     }
 
     fn serve(&mut self) -> Option<std::time::Instant> {
-        let workers = self.host.workers();
-        workers.serve(|hire| workers.spawn_owned(hire).map(|thread| self.threads.push(thread)))
+        self.host.workers().serve(None)
     }
 
     fn join(&mut self) {
         if self.host.has_workers() {
             self.host.workers().close();
-        }
-        for thread in self.threads.drain(..) {
-            // A worker catches the panics of its jobs.
-            let _ = thread.join();
         }
     }
 }

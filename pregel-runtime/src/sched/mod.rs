@@ -1,6 +1,7 @@
 //! Ways to wait and to run things at once. Nothing here knows about graphs.
 
 mod permits;
+mod pool;
 #[cfg(all(test, shuttle))]
 mod schedules;
 mod set;
@@ -10,6 +11,7 @@ mod wait;
 mod workers;
 
 pub(crate) use permits::{Permit, Permits};
+pub(crate) use pool::Pool;
 pub(crate) use set::Set;
 pub(crate) use wait::{Parked, wait, yield_now};
-pub(crate) use workers::{Budget, Poller, Workers};
+pub(crate) use workers::{Poller, Workers};

@@ -31,6 +31,7 @@ struct Counts {
     inside: AtomicUsize,
     peak: AtomicUsize,
     afterwards: AtomicUsize,
+    threads: std::sync::Mutex<std::collections::HashSet<thread::ThreadId>>,
     /// Where tasks wait for each other.
     meeting: Option<Barrier>,
 }
@@ -38,6 +39,7 @@ struct Counts {
 impl Counts {
     fn during(&self, body: impl FnOnce()) {
         self.began.fetch_add(1, Relaxed);
+        crate::lock(&self.threads).insert(thread::current().id());
         self.peak.fetch_max(self.inside.fetch_add(1, Relaxed) + 1, Relaxed);
         // A node that is always measured as slow is always handed out, so a seed gives the same run every time.
         let started = Instant::now();
@@ -125,6 +127,26 @@ fn nested_runs_end_within_the_limit() {
         let output = if thread_rng().gen_bool(0.5) { graph.invoke(input) } else { graph.stream(input, modes).output() };
         assert_eq!(output.unwrap().value.done.unwrap().len(), 20);
         assert!(counts.peak.load(Relaxed) <= limit);
+    });
+}
+
+graph! {
+    Callers {
+        context: Arc<Counts>,
+        channels { #[input] tasks: Vec<usize>, #[output] #[reduce(append)] done: Vec<usize> }
+        nodes { call }
+        edges { START -> each(call in tasks); }
+    }
+}
+
+#[test]
+fn called_graphs_run_on_the_threads_of_the_outermost() {
+    explore(|| {
+        let (counts, limit) = (Arc::<Counts>::default(), thread_rng().gen_range(1..=5));
+        let output =
+            Callers::with_context(counts.clone()).max_concurrency(limit).invoke(CallersInput { tasks: vec![0; 3] });
+        assert_eq!(output.unwrap().value.done.unwrap().len(), 12);
+        assert!(crate::lock(&counts.threads).len() <= limit);
     });
 }
 

@@ -18,6 +18,10 @@ pub(crate) fn cores() -> usize {
     2
 }
 
+pub(crate) fn give_way(_: impl Fn() -> bool) {
+    thread::yield_now();
+}
+
 /// Its list is no part of the code under test, so locking it is no scheduling point.
 #[derive(Clone, Default)]
 pub(crate) struct Scope<'env>(Arc<std::sync::Mutex<Vec<thread::JoinHandle<()>>>>, PhantomData<&'env ()>);

@@ -14,9 +14,9 @@ use crate::checkpoint::{Durability, Journal};
 use crate::engine::{TaskId, nonce};
 use crate::error::Error;
 use crate::event::{Queue, StreamMode};
-use crate::sched::{Budget, Parked, Permits, Poller, Workers};
+use crate::sched::{Parked, Permits, Poller, Pool, Workers};
 
-/// The most threads that a blocking call starts when `max_concurrency` is not set.
+/// The most threads that a run starts when `max_concurrency` is not set.
 const MAX_THREADS: usize = 512;
 /// How often a blocking call's wait between retries looks for a cancellation.
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
@@ -52,8 +52,7 @@ pub(crate) struct Host {
     cancelled: AtomicBool,
     /// Whether a control or an enclosing run can cancel it.
     has_overseers: bool,
-    workers: OnceLock<Arc<Workers>>,
-    inside: OnceLock<Arc<Budget>>,
+    workers: OnceLock<Box<Workers>>,
     seed: OnceLock<TaskId>,
     durable: OnceLock<Box<Shared>>,
 }
@@ -76,7 +75,6 @@ impl Host {
             cancelled: AtomicBool::new(false),
             has_overseers: options.control.is_some() || options.within.is_some(),
             workers: OnceLock::new(),
-            inside: OnceLock::new(),
             seed: OnceLock::new(),
             durable: OnceLock::new(),
             options,
@@ -181,27 +179,17 @@ impl Host {
         self.workers.get().is_some()
     }
 
-    pub(crate) fn workers(&self) -> &Arc<Workers> {
+    /// All the calls of a run share the pool of the outermost.
+    pub(crate) fn workers(&self) -> &Workers {
         self.workers.get_or_init(|| {
-            let own = || Budget::new(self.options.max_concurrency.unwrap_or(MAX_THREADS));
-            let budget = self.outer().map_or_else(own, Host::budget_inside);
-            let poller = match self.outer() {
-                Some(_) if self.is_pulled => Poller::Reads,
-                Some(_) if self.permits.is_some() => Poller::Helps,
-                _ => Poller::Coordinates,
-            };
-            Workers::new(budget, poller)
+            Box::new(match self.outer() {
+                None => Workers::new(Pool::new(self.options.max_concurrency.unwrap_or(MAX_THREADS)), Poller::Owns),
+                Some(outer) => {
+                    let reads = self.is_pulled && self.modes.reaches_into_nodes();
+                    Workers::new(outer.workers().pool.clone(), if reads { Poller::Reads } else { Poller::Helps })
+                }
+            })
         })
-    }
-
-    /// The threads of the calls inside this one. Under `max_concurrency` permits bound their work, and they have a
-    /// budget apart, which this call's idle and waiting workers cannot use up.
-    fn budget_inside(&self) -> Arc<Budget> {
-        match (self.outer(), self.options.max_concurrency) {
-            (Some(outer), _) => outer.budget_inside(),
-            (None, Some(limit)) => self.inside.get_or_init(|| Budget::new(limit.max(MAX_THREADS))).clone(),
-            (None, None) => self.workers().budget.clone(),
-        }
     }
 
     /// Runs blocking code beside the call.
@@ -353,7 +341,7 @@ impl Host {
                 if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&parked.waker)) {
                     return output;
                 }
-                parked.park(workers.serve(|hire| workers.spawn(scope, hire)));
+                parked.park(workers.serve(Some(scope)));
             }
         })
     }

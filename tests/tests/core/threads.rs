@@ -161,12 +161,66 @@ fn nested_fan_out_stays_within_max_concurrency() {
     }
 }
 
+#[node(write = "done")]
+fn call_again(#[payload] groups: Vec<Vec<usize>>, #[context] probe: &Probe, ctx: &Ctx) -> Result<usize, Error> {
+    drop(probe.enter());
+    let called = Called::with_context(probe.clone()).within(ctx);
+    Ok(called.stream(CalledInput { groups }, StreamMode::VALUES).output()?.finished()?.done)
+}
+
+graph! {
+    CalledTwice {
+        context: Probe,
+        channels { #[input] teams: Vec<Vec<Vec<usize>>>, #[output] #[reduce(add)] done: usize }
+        nodes { call_again }
+        edges { START -> each(call_again in teams); }
+    }
+}
+
+#[task]
+fn errand(_number: usize) -> String {
+    thread::sleep(Duration::from_millis(1));
+    format!("{:?}", thread::current().id())
+}
+
+#[node(write = "threads")]
+fn delegate(#[payload] errands: usize, ctx: &Ctx) -> Result<Vec<String>, Error> {
+    let mut threads = ctx.all((0..errands).map(|number| errand::call(ctx, number))).wait()?;
+    threads.push(format!("{:?}", thread::current().id()));
+    Ok(threads)
+}
+
+graph! {
+    Errands {
+        channels { #[input] lists: Vec<usize>, #[output] #[reduce(append)] threads: Vec<String> }
+        nodes { delegate }
+        edges { START -> each(delegate in lists); }
+    }
+}
+
 #[test]
 fn fan_out_inside_node_bodies_neither_deadlocks_nor_passes_max_concurrency() {
-    for limit in [1, 2, 5] {
-        for probe in probes!(Called, Some(limit), CalledInput { groups: vec![vec![1; 4]; 4] }, 16) {
-            assert!(probe.peak() <= limit, "{} at once, with a limit of {limit}", probe.peak());
+    // With fewer callers than places, the called graphs borrow the rest.
+    for (limit, callers) in [(1, 4), (2, 4), (5, 4), (5, 2), (8, 3)] {
+        let groups = vec![vec![1; 6]; callers];
+        let once = probes!(Called, Some(limit), CalledInput { groups: groups.clone() }, 6 * callers);
+        let twice =
+            probes!(CalledTwice, Some(limit), CalledTwiceInput { teams: vec![groups.clone(); 2] }, 12 * callers);
+        for probes in [once, twice] {
+            assert!(probes.iter().all(|probe| probe.peak() <= limit), "more than {limit} at once");
+            let threads = probes[..2].iter().map(Probe::other_threads).max();
+            assert!(threads <= Some(limit), "{threads:?} threads, with a limit of {limit}");
         }
+    }
+}
+
+#[test]
+fn durable_tasks_share_the_threads_of_their_run() {
+    for (limit, callers) in [(2, 2), (4, 2), (4, 8)] {
+        let output = Errands::new().max_concurrency(limit).invoke(ErrandsInput { lists: vec![10; callers] });
+        let threads = output.unwrap().finished().unwrap().threads;
+        assert_eq!(threads.len(), 11 * callers);
+        assert!(threads.iter().collect::<std::collections::HashSet<_>>().len() <= limit, "{threads:?}");
     }
 }
 

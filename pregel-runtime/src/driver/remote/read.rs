@@ -31,7 +31,9 @@ pub(crate) fn end(party: &Party, round: &Round) -> Result<Option<(u64, End)>, Er
     stored(party, round, || round.end(&*party.saver))
 }
 
-pub(crate) fn follow(party: &Party, round: &Round) -> Result<Option<(Vec<Part<Untyped>>, Next)>, Error> {
+type Parts = Vec<Part<Untyped>>;
+
+pub(crate) fn follow(party: &Party, round: &Round) -> Result<Option<(Parts, Next)>, Error> {
     let Some(next) = stored(party, round, || round.outcome(&*party.saver))? else { return Ok(None) };
     let (layout, resolver, mut parts) = (&party.program.layout, party.resolver(), Vec::new());
     let seqs = round.opening() + 1..=lane::last(round.lane.saturating_sub(1));

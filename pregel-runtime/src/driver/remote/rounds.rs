@@ -78,8 +78,10 @@ fn join(party: &Party, round: &Round, head: u64) -> Arc<Journal> {
     Journal::shared(party.saver.clone(), round.thread.as_str().into(), (round.token, head), None)
 }
 
+type TakenUp = (Arc<Host>, Arc<Terms>, Opened);
+
 /// The round, if it is still under way, and otherwise what came after it.
-fn take_up_round(party: &Party, round: &Round) -> Result<Result<(Arc<Host>, Arc<Terms>, Opened), Next>, Error> {
+fn take_up_round(party: &Party, round: &Round) -> Result<Result<TakenUp, Next>, Error> {
     let head = match renew(party, round) {
         Ok(head) if lane::of(head) == round.lane => head,
         Ok(_) | Err(SaverError::ClaimLost) => {

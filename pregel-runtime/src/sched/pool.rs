@@ -1,0 +1,176 @@
+//! The threads of one run, which all the blocking calls nested in it share. They are reused across steps, and grow
+//! while jobs block.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::{Arc, PoisonError};
+
+use super::sync::{self, Condvar, Mutex, Scope, cores, lock, thread};
+
+pub(super) const NAME: &str = "pregel-worker";
+
+pub(super) type Job = Box<dyn FnOnce() + Send>;
+
+/// Tells one call's jobs from the others'.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Call(u64);
+
+pub(crate) struct Pool {
+    state: Mutex<State>,
+    work: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// By call, oldest first, and then in the order in which they came.
+    jobs: BTreeMap<(Call, u64), Job>,
+    /// Numbers the calls and the jobs.
+    count: u64,
+    /// How many more threads may start.
+    budget: usize,
+    /// All workers, and those among them that wait for a job or have yet to look for their first.
+    alive: usize,
+    idle: usize,
+    starting: usize,
+    finished: u64,
+    closed: bool,
+    /// The workers that were started outside any scope.
+    unscoped: Vec<thread::JoinHandle<()>>,
+}
+
+impl State {
+    /// Whether some job will find no worker until another ends. A nested call sleeps on a job only when this is false,
+    /// so the last to fall asleep leaves a worker to spare, and they cannot all wait for each other.
+    fn is_short(&self) -> bool {
+        self.closed || self.jobs.len() > (self.idle + self.starting).saturating_add(self.budget)
+    }
+}
+
+/// Leave to start one worker. It holds the number of jobs finished when it was given.
+struct Hire(u64);
+
+/// When a call takes one of its own jobs back.
+#[derive(Clone, Copy)]
+pub(super) enum When {
+    Always,
+    /// The pool has no worker, and can start none.
+    Deserted,
+    /// The pool cannot attend to every job.
+    Short,
+}
+
+impl Pool {
+    pub(crate) fn new(threads: usize) -> Arc<Self> {
+        Arc::new(Pool { state: Mutex::new(State { budget: threads, ..State::default() }), work: Condvar::new() })
+    }
+
+    pub(super) fn join(&self) -> Call {
+        let mut state = lock(&self.state);
+        state.count += 1;
+        Call(state.count)
+    }
+
+    pub(super) fn push(&self, call: Call, job: Job) {
+        let mut state = lock(&self.state);
+        state.count += 1;
+        let place = (call, state.count);
+        state.jobs.insert(place, job);
+        if state.idle >= state.jobs.len() {
+            self.work.notify_one();
+        }
+    }
+
+    /// The first of a call's jobs that no worker has begun.
+    pub(super) fn take_back(&self, call: Call, when: When) -> Option<Job> {
+        let mut state = lock(&self.state);
+        let takes = match when {
+            When::Always => true,
+            When::Deserted => state.alive == 0 && state.is_short(),
+            When::Short => state.is_short(),
+        };
+        let (&first, _) = state.jobs.range((call, 0)..=(call, u64::MAX)).next().filter(|_| takes)?;
+        state.jobs.remove(&first)
+    }
+
+    /// Starts the workers that the jobs call for, in `scope` if there is one.
+    pub(super) fn grow(self: &Arc<Self>, scope: Option<&Scope<'_>>) {
+        while self.start(scope, false) {}
+    }
+
+    /// Up to the number of cores, every unattended job gets a worker. Past it, one starts at a time unless `eager`.
+    fn start(self: &Arc<Self>, scope: Option<&Scope<'_>>, eager: bool) -> bool {
+        let mut state = lock(&self.state);
+        let wanted =
+            state.jobs.len() > state.idle + state.starting && (eager || state.alive < cores() || state.starting == 0);
+        if !wanted || state.closed || state.budget == 0 {
+            return false;
+        }
+        (state.budget, state.alive, state.starting) = (state.budget - 1, state.alive + 1, state.starting + 1);
+        let hire = Hire(state.finished);
+        drop(state);
+        let is_started = self.spawn(scope, hire).is_ok();
+        if !is_started {
+            // The system has no more threads to give, so the calls must make do with those that there are.
+            let mut state = lock(&self.state);
+            (state.budget, state.alive, state.starting) = (0, state.alive - 1, state.starting - 1);
+        }
+        is_started
+    }
+
+    fn spawn(self: &Arc<Self>, scope: Option<&Scope<'_>>, hire: Hire) -> io::Result<()> {
+        let pool = self.clone();
+        if let Some(scope) = scope {
+            return sync::spawn_in(scope, NAME, move |scope| pool.work(scope, hire));
+        }
+        let work = move || sync::scope(|scope| pool.work(scope, hire));
+        let worker = thread::Builder::new().name(NAME.into()).spawn(work)?;
+        lock(&self.state).unscoped.push(worker);
+        Ok(())
+    }
+
+    fn work(self: &Arc<Self>, scope: &Scope<'_>, hire: Hire) {
+        // A worker beyond the cores first lets busy ones run. If no job has ended by then, they block or are long,
+        // and it hires two more. So threads double while jobs block, and hardly grow while the cores are in use.
+        if lock(&self.state).alive > cores() {
+            sync::give_way(|| !lock(&self.state).jobs.is_empty());
+        }
+        let mut state = lock(&self.state);
+        state.starting -= 1;
+        let mut hires = if state.finished == hire.0 { 2 } else { 1 };
+        loop {
+            if let Some((_, job)) = state.jobs.pop_first() {
+                let more = !state.jobs.is_empty();
+                drop(state);
+                for _ in 0..hires * usize::from(more) {
+                    self.start(Some(scope), hires > 1);
+                }
+                hires = 1;
+                job();
+                state = lock(&self.state);
+                state.finished += 1;
+            } else if state.closed {
+                state.alive -= 1;
+                return;
+            } else {
+                state.idle += 1;
+                state = self.work.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state.idle -= 1;
+            }
+        }
+    }
+
+    /// Lets the workers end once no job is left. A call that comes later runs its jobs itself.
+    pub(crate) fn close(&self) {
+        lock(&self.state).closed = true;
+        self.work.notify_all();
+    }
+
+    /// Waits for the workers that no scope waits for.
+    pub(super) fn join_workers(&self) {
+        let unscoped = std::mem::take(&mut lock(&self.state).unscoped);
+        for worker in unscoped {
+            // A worker catches the panics of its jobs.
+            let _ = worker.join();
+        }
+    }
+}
