@@ -83,3 +83,29 @@ fn a_node_that_reads_and_writes_large_values() {
 fn the_check_notices_an_allocation_in_each_step() {
     assert_steps_allocate_nothing(|steps| (0..steps).map(|_| *std::hint::black_box(Box::new(0))).max());
 }
+
+#[node(write = "total")]
+async fn weigh(#[payload] item: u32) -> u64 {
+    item.into()
+}
+
+graph! {
+    Wide {
+        channels { #[input] items: Vec<u32>, #[output] #[reduce(add)] total: u64 }
+        nodes { weigh }
+        edges { START -> each(weigh in items); }
+    }
+}
+
+/// Async nodes are polled by the caller, so the counter sees all of it. A new thread has no buffers to reuse.
+#[test]
+fn ten_times_the_sends_take_at_most_twelve_times_the_memory() {
+    let peak = |sends: usize| {
+        let tokio = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let run = || tokio.block_on(Wide::new().invoke_async(WideInput { items: vec![1; sends] })).unwrap().value.total;
+        allocation_counter::measure(|| assert_eq!(run(), Some(sends as u64))).bytes_max
+    };
+    let [few, many] = [10_000, 100_000].map(|sends| std::thread::spawn(move || peak(sends)).join().unwrap());
+    println!("{few} and {many} bytes");
+    assert!(many <= 12 * few, "{few} and {many} bytes");
+}

@@ -24,7 +24,7 @@ impl Codecs {
             let codec =
                 if is_stored { quote!(stored::<#ty>()) } else { quote!(untracked::<#ty>(#probe::SHOW, #probe::PARSE)) };
             self.constants
-                .extend(quote!(const #next: #glue::Codec = #glue::Codec::#codec.probed(#probe::DEBUG, #probe::EQUAL, #probe::SCHEMA);));
+                .extend(quote!(const #next: #glue::Codec = #glue::Codec::#codec.probed(#probe::DEBUG, #probe::EQUAL, #probe::SCHEMA).exact(#probe::EXACT);));
             next
         });
         quote!(&#name)

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::exact::Shortcut;
 use super::{Cell, Data, Value, cell_mut};
 
 type Show = fn(&dyn Any) -> &dyn erased_serde::Serialize;
@@ -28,6 +29,7 @@ pub struct Codec {
     parse: Option<Parse>,
     describe: Option<Describe>,
     equal: Option<Equal>,
+    pub(super) exact: Option<Shortcut>,
     #[cfg_attr(not(feature = "schema"), expect(dead_code))]
     pub(crate) schema: Option<Schema>,
 }
@@ -79,6 +81,7 @@ impl Codec {
             parse,
             describe: None,
             equal: None,
+            exact: None,
             schema: None,
         }
     }
@@ -86,6 +89,11 @@ impl Codec {
     /// Adds `Debug`, `PartialEq` and `JsonSchema`, from [`Probe`].
     pub const fn probed(self, describe: Option<Describe>, equal: Option<Equal>, schema: Option<Schema>) -> Self {
         Codec { describe, equal, schema, ..self }
+    }
+
+    /// Adds the short way to its bytes that a standard type has, from [`Probe`].
+    pub const fn exact(self, exact: Option<Shortcut>) -> Self {
+        Codec { exact, ..self }
     }
 
     /// Adds `PartialEq` alone, which is all that a payload needs.
@@ -175,6 +183,7 @@ pub trait Fallback {
     const PARSE: Option<Parse> = None;
     const DEBUG: Option<Describe> = None;
     const EQUAL: Option<Equal> = None;
+    const EXACT: Option<Shortcut> = None;
     const SCHEMA: Option<Schema> = None;
 }
 

@@ -18,7 +18,7 @@ pub type Migration = fn(&[u8]) -> Result<Vec<u8>, String>;
 pub struct Ops {
     pub(crate) value: &'static Codec,
     pub(crate) write: &'static Codec,
-    fold: Fold,
+    pub(crate) fold: Fold,
     /// Gives an empty cell its default.
     pub(crate) start: Option<fn(&mut dyn Cell)>,
     /// Folds a later write into an earlier one. It leaves the later one in its cell if it cannot.

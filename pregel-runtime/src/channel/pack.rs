@@ -7,6 +7,7 @@ use std::any::Any;
 use std::collections::HashSet;
 use std::io;
 
+use rmp_serde::config::{DefaultConfig, HumanReadableConfig, StructMapConfig};
 use serde::Serialize;
 
 use super::guard::{Format, MAX_NESTING, fingerprint, survey, too_large};
@@ -35,6 +36,13 @@ impl<W: io::Write> io::Write for Scale<W> {
     }
 }
 
+#[inline]
+pub(super) fn writer<W: io::Write>(
+    out: W,
+) -> rmp_serde::Serializer<W, HumanReadableConfig<StructMapConfig<DefaultConfig>>> {
+    rmp_serde::Serializer::new(out).with_struct_map().with_human_readable()
+}
+
 /// Writes a value into what `make` gives for its least size. One that is far too large has taken no memory by then.
 fn write<W: io::Write>(
     value: &dyn erased_serde::Serialize,
@@ -42,7 +50,7 @@ fn write<W: io::Write>(
     make: impl FnOnce(usize) -> W,
 ) -> Result<Scale<W>, String> {
     let mut scale = Scale { out: make(survey(value, Format::MessagePack, max)?), bytes: 0, max };
-    match value.serialize(&mut rmp_serde::Serializer::new(&mut scale).with_struct_map().with_human_readable()) {
+    match value.serialize(&mut writer(&mut scale)) {
         Ok(()) => Ok(scale),
         Err(_) if scale.bytes > max => Err(too_large(max)),
         Err(error) => Err(error.to_string()),
@@ -61,8 +69,11 @@ fn shown<'a>(codec: &Codec, value: &'a dyn Any) -> Result<&'a dyn erased_serde::
     codec.show(value).ok_or_else(|| "its type does not implement `Serialize`".to_owned())
 }
 
-/// How many bytes [`encode`] would give.
+/// About how many bytes [`encode`] would give.
 pub(crate) fn size(codec: &Codec, value: &dyn Any, max: usize) -> Result<usize, String> {
+    if let Some(size) = codec.exact.and_then(|exact| (exact.most_bytes)(value)).filter(|&size| size <= max) {
+        return Ok(size);
+    }
     guarded(|| Ok(write(shown(codec, value)?, max, |_| io::sink())?.bytes))
 }
 
@@ -75,6 +86,9 @@ const CHANGED: &str = "it would come back as another value; look for an untagged
                        or a field that serde skips and `==` compares";
 
 pub(crate) fn encode(codec: &Codec, value: &dyn Any, max: usize) -> Result<Vec<u8>, String> {
+    if let Some(bytes) = codec.exact.and_then(|exact| (exact.encode)(value, max)) {
+        return Ok(bytes);
+    }
     guarded(|| {
         let bytes = write(shown(codec, value)?, max, buffer)?.out;
         let (read, _) = read(codec, &bytes).map_err(|error| format!("it cannot be read back: {error}"))?;

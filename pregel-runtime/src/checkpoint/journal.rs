@@ -177,7 +177,7 @@ impl Journal {
     }
 
     /// Pushes a note, and gives its place.
-    pub(crate) fn note(&self, namespace: &str, note: &Note) -> u64 {
+    pub(crate) fn note(&self, namespace: &str, note: Note) -> u64 {
         let seq = self.reserve();
         self.push(note.record(seq, namespace));
         seq

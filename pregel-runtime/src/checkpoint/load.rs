@@ -235,7 +235,7 @@ impl<'a> Loader<'a> {
             engine.effects.list.extend(resolver.effects(&command.writes, &command.routes)?);
             let end = engine.effects.list.len();
             engine.amend(start..end).map_err(|error| *error)?;
-            log.add(&engine, Order::Command, false, is_latest.then_some(seq), command.writes);
+            log.add(&engine, Order::Command, false, is_latest.then_some(seq), &command.writes);
         }
         Ok(Loaded { engine, head: checkpoint.head, notes, is_latest, input: checkpoint.plan.input.writes, log })
     }
@@ -347,7 +347,7 @@ fn give_results(
         };
         engine.give(task, resolver.effects(writes, routes)?, if seq.is_some() { Stage::Done } else { Stage::Routing });
         if let Some(seq) = seq {
-            log.add(engine, Order::Task(task), engine.tasks[task].node != START, pointable(seq), writes.to_vec());
+            log.add(engine, Order::Task(task), engine.tasks[task].node != START, pointable(seq), writes);
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Durable threads: what is stored, and the savers that store it.
 
+mod body;
 pub(crate) mod deserted;
 mod journal;
 #[cfg(feature = "tokio")]
@@ -17,6 +18,7 @@ mod saver;
 mod savers;
 pub mod suite;
 
+pub use body::Body;
 pub use saver::*;
 pub use savers::*;
 

@@ -36,6 +36,12 @@ fn migrations(ops: &Ops, whole: bool) -> &'static [Migration] {
     if ops.codec(whole).is_for_same_type(ops.value) { ops.migrations } else { &[] }
 }
 
+/// Most of a plan's lists are empty, and then cost no call.
+#[inline(always)]
+fn list<T, U>(items: &[T], each: impl Fn(&T) -> U) -> Vec<U> {
+    if items.is_empty() { Vec::new() } else { items.iter().map(each).collect() }
+}
+
 impl Writer {
     pub(crate) fn channel(self, channel: ChannelId) -> Name {
         self.layout.wiring.channels[channel].key.into()
@@ -72,7 +78,7 @@ impl Writer {
         effects: &[Effect],
         keep: impl Fn(ChannelId) -> bool,
     ) -> Result<Vec<StoredWrite>, Error> {
-        let mut writes = Vec::new();
+        let mut writes = Vec::with_capacity(effects.iter().filter(|e| matches!(e, Effect::Write { .. })).count());
         for effect in effects {
             if let &Effect::Write { channel, overwrite, ref value } = effect
                 && keep(channel)
@@ -85,15 +91,18 @@ impl Writer {
     }
 
     pub(crate) fn routes(self, effects: &[Effect]) -> Result<Vec<Route>, Error> {
-        let routes = effects.iter().filter_map(|effect| match effect {
-            Effect::Goto(node) => Some(Ok(Route::Goto(self.node(*node)))),
-            Effect::Send { node, payload } => {
-                Some(self.payload(*node, payload).map(|p| Route::Send(self.node(*node), p)))
+        let mut routes = Vec::new();
+        for effect in effects {
+            match effect {
+                Effect::Goto(node) => routes.push(Route::Goto(self.node(*node))),
+                Effect::Send { node, payload } => {
+                    routes.push(Route::Send(self.node(*node), self.payload(*node, payload)?))
+                }
+                Effect::Handled => routes.push(Route::Handled),
+                _ => {}
             }
-            Effect::Handled => Some(Ok(Route::Handled)),
-            _ => None,
-        });
-        routes.collect()
+        }
+        Ok(routes)
     }
 
     pub(crate) fn effects(self, effects: &[Effect]) -> Result<Stored, Error> {
@@ -111,12 +120,19 @@ impl Writer {
 
     pub(crate) fn plan(self, engine: &Engine) -> Result<Plan, Error> {
         let wiring = self.layout.wiring;
-        let nodes = |nodes: &[NodeId]| nodes.iter().map(|&node| self.node(node)).collect();
-        let planned = |task: &Task| {
+        let nodes = |nodes: &[NodeId]| list(nodes, |&node| self.node(node));
+        let mut tasks = Vec::with_capacity(engine.tasks.len());
+        for task in &engine.tasks {
             let payload = task.payload.as_ref().map(|payload| self.payload(task.node, payload)).transpose()?;
             let nested = has_memory(self.layout, task.node, Memory::PerTask);
-            Ok(Planned { node: self.node(task.node), cause: task.cause, carried: task.carried, nested, payload })
-        };
+            tasks.push(Planned {
+                node: self.node(task.node),
+                cause: task.cause,
+                carried: task.carried,
+                nested,
+                payload,
+            });
+        }
         let open = |&id: &usize| {
             let sources = || wiring.joins[id].sources.iter().zip(&engine.joins[id].seen);
             let those = |wanted| sources().filter(|(_, seen)| **seen == wanted).map(|(&n, _)| self.node(n)).collect();
@@ -124,11 +140,11 @@ impl Writer {
         };
         let starts = engine.tasks.first().is_some_and(|task| task.node == START);
         Ok(Plan {
-            tasks: engine.tasks.iter().map(planned).collect::<Result<_, Error>>()?,
+            tasks,
             input: if starts { self.input(engine.effects_of(0))? } else { Stored::default() },
-            fresh: engine.fresh.iter().map(|&channel| self.channel(channel)).collect(),
+            fresh: list(&engine.fresh, |&channel| self.channel(channel)),
             waiting: nodes(&engine.waiting),
-            joins: engine.open_joins.iter().map(open).collect(),
+            joins: list(&engine.open_joins, open),
             last: nodes(&engine.last),
             started: nodes(&engine.started),
             remembering: nodes(&engine.index.remembering),

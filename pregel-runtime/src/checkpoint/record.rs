@@ -5,12 +5,12 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{DeserializeOwned, Visitor};
+use serde::de::Visitor;
 use serde::ser::SerializeTuple;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{FORMAT_VERSION, Metadata, Record, RecordKind, SaverError};
+use super::Metadata;
+pub(crate) use super::body::{open, seal, unseal};
 use crate::engine::view::Interrupt;
 use crate::engine::{Cause, CheckpointId, InterruptId, TaskId};
 use crate::error::Error;
@@ -179,13 +179,40 @@ pub(crate) enum Note {
     Receipt(Blob),
 }
 
+impl Stored {
+    fn weigh(&self) -> usize {
+        let route = |route: &Route| if let Route::Send(_, payload) = route { ITEM + payload.bytes.len() } else { ITEM };
+        self.writes.iter().map(|write| ITEM + write.value.bytes.len()).chain(self.routes.iter().map(route)).sum()
+    }
+}
+
+/// About how many bytes a name takes, with what goes around it.
+const ITEM: usize = 20;
+
 impl Note {
-    pub(crate) fn record(&self, seq: u64, namespace: &str) -> Record {
-        let room = match self {
-            Note::Done(_, stored) => stored.writes.iter().map(|write| write.value.bytes.len() + 32).sum(),
-            _ => 16,
+    /// About how many bytes it takes.
+    pub(super) fn weigh(&self) -> usize {
+        ITEM + match self {
+            Note::Done(_, stored) | Note::Unrouted(_, stored) | Note::Command(stored) => stored.weigh(),
+            Note::Call(_, blob) | Note::Receipt(blob) => ITEM + blob.bytes.len(),
+            Note::Failed(_, message) => message.len(),
+            Note::Started(routes) => ITEM * routes.len(),
+            _ => ITEM,
+        }
+    }
+}
+
+impl Checkpoint {
+    /// About how many bytes it takes.
+    pub(super) fn weigh(&self) -> usize {
+        let change = |change: &Change| match change {
+            Change::Set(_, Place::Here(blob))
+            | Change::Add(_, Place::Here(blob))
+            | Change::Keep(_, _, Place::Here(blob)) => ITEM + blob.bytes.len(),
+            _ => ITEM,
         };
-        Record { seq, namespace: namespace.to_owned(), kind: RecordKind::Note, body: seal(seq, self, room + 48) }
+        let tasks = self.plan.tasks.iter().map(|task| ITEM + task.payload.as_ref().map_or(0, |blob| blob.bytes.len()));
+        100 + self.changes.iter().map(change).sum::<usize>() + tasks.sum::<usize>() + self.plan.input.weigh()
     }
 }
 
@@ -258,55 +285,6 @@ fn read_bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
     }
 
     from.deserialize_bytes(Bytes)
-}
-
-/// The format version, then a checksum of the rest that also covers the record's place.
-const HEADER: usize = 9;
-
-/// A record's body. `room` is a guess at its size.
-pub(crate) fn seal(seq: u64, content: &impl Serialize, room: usize) -> Vec<u8> {
-    let mut body = Vec::with_capacity(HEADER + room);
-    body.resize(HEADER, FORMAT_VERSION as u8);
-    rmp_serde::encode::write(&mut body, content).expect("a record holds only plain data");
-    let sum = xxh3_64_with_seed(&body[HEADER..], seq);
-    body[1..HEADER].copy_from_slice(&sum.to_le_bytes());
-    body
-}
-
-/// What a record can hold.
-pub(crate) trait Content: DeserializeOwned {
-    /// Whether its numbers are fit to count and search with, in the record at `seq`.
-    fn is_sound(&self, _seq: u64) -> bool {
-        true
-    }
-}
-
-impl Content for Note {}
-
-impl Content for Checkpoint {
-    fn is_sound(&self, seq: u64) -> bool {
-        const HUGE: u64 = 1 << 60;
-        let Head { step, from, weight, threshold, .. } = self.head;
-        self.head.seq() == seq && from <= seq && step.unsigned_abs().max(weight).max(threshold) < HUGE
-    }
-}
-
-pub(crate) fn open<T: Content>(record: &Record) -> Result<T, Error> {
-    let content = Some(unseal::<T>(record.seq, &record.body)?).filter(|content| content.is_sound(record.seq));
-    content.ok_or_else(|| corrupt(record.seq, "its numbers are out of range"))
-}
-
-pub(crate) fn unseal<T: DeserializeOwned>(seq: u64, body: &[u8]) -> Result<T, Error> {
-    let (header, content) = body.split_at_checked(HEADER).ok_or_else(|| corrupt(seq, "it is cut short"))?;
-    if u32::from(header[0]) > FORMAT_VERSION {
-        return Err(SaverError::NewerFormat { found: header[0].into() }.into());
-    }
-    if header[0] == 0 || header[1..] != xxh3_64_with_seed(content, seq).to_le_bytes() {
-        return Err(corrupt(seq, "its checksum is wrong"));
-    }
-    let mut reader = rmp_serde::Deserializer::from_read_ref(content);
-    reader.set_max_depth(256);
-    T::deserialize(&mut reader).map_err(|error| corrupt(seq, error))
 }
 
 pub(crate) fn corrupt(seq: u64, reason: impl fmt::Display) -> Error {

@@ -6,8 +6,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::load::Progress;
 use super::names::{Writer, is_stored, task_key};
-use super::record::{Change, Checkpoint, Head, Note, Place, Rewind, Source, Stored, StoredWrite, TaskKey, seal};
-use super::{Durability, Journal, Metadata, Record, RecordKind};
+use super::record::{Change, Checkpoint, Head, Note, Place, Rewind, Source, Stored, StoredWrite, TaskKey};
+use super::{Durability, Journal, Metadata, Record};
 use crate::channel::pack;
 use crate::engine::{CheckpointId, Effect, Engine, TaskId};
 use crate::error::Error;
@@ -45,12 +45,12 @@ pub(crate) struct Log(Vec<Logged>);
 
 impl Log {
     /// Adds writes that the record at `seq` holds, if the next checkpoint may point there.
-    pub(super) fn add(&mut self, engine: &Engine, order: Order, own: bool, seq: Option<u64>, writes: Vec<StoredWrite>) {
-        for (position, write) in writes.into_iter().enumerate() {
-            let Some(&channel) = engine.index.channel_by_key.get(&*write.channel) else { continue };
+    pub(super) fn add(&mut self, engine: &Engine, order: Order, own: bool, seq: Option<u64>, writes: &[StoredWrite]) {
+        for (position, write) in writes.iter().enumerate() {
+            let Some(channel) = engine.layout.channel_stored_as(&write.channel) else { continue };
             let place = match seq {
                 Some(seq) if write.value.bytes.len() > SMALL => Place::In(seq, position as u32),
-                _ => Place::Here(write.value),
+                _ => Place::Here(write.value.clone()),
             };
             self.0.push(Logged { order, channel, overwrite: write.overwrite, own, place });
         }
@@ -123,26 +123,27 @@ impl Recorder {
     }
 
     /// Notes something about the current step, and gives its place if a checkpoint may point there.
-    pub(crate) fn note(&mut self, note: &Note) -> Option<u64> {
-        if !self.is_latest {
-            return None;
-        }
-        let seq = self.journal.reserve();
-        let record = note.record(seq, &self.namespace);
-        self.noted += record.body.len() as u64;
-        if self.holds_back() {
-            self.held.1.push(record);
-            return None;
-        }
-        self.journal.push(record);
-        Some(seq)
+    pub(crate) fn note(&mut self, note: Note) -> Option<u64> {
+        let seq = self.is_latest.then(|| self.journal.reserve());
+        self.put(seq, note);
+        seq.filter(|_| !self.holds_back())
     }
 
+    #[inline]
+    fn put(&mut self, seq: Option<u64>, note: Note) {
+        let Some(seq) = seq else { return };
+        self.noted += note.weigh() as u64;
+        let record = note.record(seq, &self.namespace);
+        if self.holds_back() { self.held.1.push(record) } else { self.journal.push(record) }
+    }
+
+    #[inline]
     fn note_writes(&mut self, engine: &Engine, order: Order, own: bool, note: Note) {
-        let seq = self.note(&note);
-        if let Note::Done(_, stored) | Note::Command(stored) = note {
-            self.log.add(engine, order, own, seq, stored.writes);
+        let seq = self.is_latest.then(|| self.journal.reserve());
+        if let Note::Done(_, stored) | Note::Command(stored) = &note {
+            self.log.add(engine, order, own, seq.filter(|_| !self.holds_back()), &stored.writes);
         }
+        self.put(seq, note);
     }
 
     /// Notes a finished task. `stored` has no writes for `__start__`, since the checkpoint holds them.
@@ -151,8 +152,8 @@ impl Recorder {
             let note = Note::Done(task_key(engine.layout, &engine.tasks[task]), stored);
             return self.note_writes(engine, Order::Task(task), true, note);
         }
-        let seq = self.note(&Note::Started(stored.routes)).and(self.head.as_ref()).map(Head::seq);
-        self.log.add(engine, Order::Task(task), false, seq, std::mem::take(&mut self.input));
+        let seq = self.note(Note::Started(stored.routes)).and(self.head.as_ref()).map(Head::seq);
+        self.log.add(engine, Order::Task(task), false, seq, &std::mem::take(&mut self.input));
     }
 
     /// Notes a caller's update and routes.
@@ -163,7 +164,7 @@ impl Recorder {
 
     /// Logs writes that belong to no note: an input, or an update.
     pub(crate) fn outside_writes(&mut self, engine: &Engine, effects: &[Effect], own: bool) -> Result<(), Error> {
-        self.log.add(engine, Order::Update, own, None, self.writer.writes(effects)?);
+        self.log.add(engine, Order::Update, own, None, &self.writer.writes(effects)?);
         Ok(())
     }
 
@@ -174,11 +175,6 @@ impl Recorder {
         source: Source,
         parent: Option<CheckpointId>,
     ) -> Result<(), Error> {
-        if !self.metadata.is_empty() {
-            // Labels that nest too deeply to be read again would leave the whole thread unreadable.
-            let unusable = |reason| Error::Unstorable { graph: engine.layout.wiring.name, name: "metadata", reason };
-            pack::bytes(&self.metadata, self.writer.max_bytes).map_err(unusable)?;
-        }
         let changes = if self.head.is_some() { self.changes(engine, source)? } else { self.whole(engine)? };
         let plan = self.writer.plan(engine)?;
         let id = self.journal.new_id();
@@ -198,32 +194,33 @@ impl Recorder {
             weight: 0,
             threshold: FLOOR,
         };
-        let mut next = Checkpoint { head, base: None, changes, plan };
+        let mut shared = Arc::new(Checkpoint { head, base: None, changes, plan });
+        let next = Arc::get_mut(&mut shared).expect("it is new");
         if let Some(base) = &self.head {
             next.base = Some(base.seq());
             next.head.from = if self.is_latest { base.from } else { seq };
             next.head.weight = base.weight + if self.is_latest { self.noted } else { FORK_WEIGHT };
             next.head.threshold = base.threshold;
         }
-        next.head.weight += weigh(&next);
+        next.head.weight += next.weigh() as u64;
         if let Some(mut held) = self.held.0.take() {
             held.changes.append(&mut next.changes);
             (next.changes, next.base, next.head.parent) = (held.changes, held.base, held.head.parent);
             next.head.from = if held.head.from == held.head.seq() { seq } else { held.head.from };
         }
         if next.head.weight > next.head.threshold {
-            self.compact(engine, &mut next);
+            self.compact(engine, next);
         }
         engine.mark_saved();
         self.log.0.clear();
         self.held.1.clear();
         (self.noted, self.is_latest) = (0, true);
+        self.head = Some(next.head.clone());
+        self.input.clone_from(&next.plan.input.writes);
         if self.holds_back() {
-            (self.head, self.input) = (Some(next.head.clone()), next.plan.input.writes.clone());
-            self.held.0 = Some(next);
+            self.held.0 = Arc::into_inner(shared);
         } else {
-            self.journal.push(next.record(&self.namespace));
-            (self.head, self.input) = (Some(next.head), next.plan.input.writes);
+            self.journal.push(shared.shared_record(&self.namespace));
         }
         Ok(())
     }
@@ -238,7 +235,7 @@ impl Recorder {
     }
 
     fn changes(&mut self, engine: &Engine, source: Source) -> Result<Vec<Change>, Error> {
-        let mut changes = Vec::new();
+        let mut changes = Vec::with_capacity(engine.unsaved.len());
         if source == Source::Input && engine.added.is_some() {
             changes.push(Change::Forget);
         }
@@ -301,7 +298,7 @@ impl Recorder {
         if size.is_some_and(|size| next.head.weight > (SLACK - 1) * size) {
             if let Ok(changes) = self.whole(engine) {
                 (next.changes, next.base, next.head.from) = (changes, None, next.head.seq());
-                next.head.weight = weigh(next);
+                next.head.weight = next.weigh() as u64;
             }
             next.head.threshold = next.head.threshold.max(2 * next.head.weight);
         }
@@ -315,28 +312,6 @@ impl Recorder {
 
 pub(super) fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as u64)
-}
-
-/// About how many bytes a checkpoint takes.
-fn weigh(checkpoint: &Checkpoint) -> u64 {
-    let change = |change: &Change| match change {
-        Change::Set(_, Place::Here(blob))
-        | Change::Add(_, Place::Here(blob))
-        | Change::Keep(_, _, Place::Here(blob)) => 20 + blob.bytes.len(),
-        _ => 20,
-    };
-    let plan = &checkpoint.plan;
-    let tasks = plan.tasks.iter().map(|task| 20 + task.payload.as_ref().map_or(0, |blob| blob.bytes.len()));
-    let input = plan.input.writes.iter().map(|write| 20 + write.value.bytes.len());
-    (100 + checkpoint.changes.iter().map(change).chain(tasks).chain(input).sum::<usize>()) as u64
-}
-
-impl Checkpoint {
-    pub(crate) fn record(&self, namespace: &str) -> Record {
-        let seq = self.head.seq();
-        let body = seal(seq, self, weigh(self) as usize + 24);
-        Record { seq, namespace: namespace.to_owned(), kind: RecordKind::Checkpoint, body }
-    }
 }
 
 impl Drop for Recorder {

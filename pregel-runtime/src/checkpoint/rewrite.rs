@@ -62,7 +62,7 @@ pub(crate) fn branch(journal: &Arc<Journal>, moment: u64, addressed: Addressed<'
             ..old.head
         };
         journal.push(Checkpoint { head, base, changes: Vec::new(), plan: old.plan }.record(&namespace));
-        for note in notes.iter().filter(|note| !matches!(note, Note::Receipt(_))) {
+        for note in notes.into_iter().filter(|note| !matches!(note, Note::Receipt(_))) {
             journal.note(&namespace, note);
         }
     }

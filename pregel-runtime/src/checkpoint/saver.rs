@@ -8,6 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::Body;
+
 /// Labels on a thread or a checkpoint, to find it by.
 pub type Metadata = BTreeMap<String, serde_json::Value>;
 
@@ -84,7 +86,7 @@ pub struct Record {
     /// What it holds.
     pub kind: RecordKind,
     /// Bytes that only the runtime reads.
-    pub body: Vec<u8>,
+    pub body: Body,
 }
 
 /// What a record holds.

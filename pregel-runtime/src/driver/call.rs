@@ -6,7 +6,7 @@ use super::level::{Core, Level};
 use super::nested::run_within;
 use super::open::{Opening, open};
 use super::site::Site;
-use super::sprint::head_start;
+use super::sprint::Sprint;
 use crate::checkpoint::record::Note;
 use crate::checkpoint::{Source, ThreadStatus};
 use crate::engine::view::Interrupt;
@@ -21,7 +21,7 @@ pub(crate) struct Request {
     pub(crate) engine: Pooled,
     pub(crate) is_input: bool,
     pub(crate) resume: Option<Box<Resume>>,
-    /// Whether [`begin`] has taken the input already.
+    /// Whether a head start has taken the input already.
     pub(crate) is_begun: bool,
 }
 
@@ -36,17 +36,24 @@ pub(crate) struct Finished {
     pub(crate) paused: Option<Vec<Interrupt>>,
 }
 
+/// Whether a call can start with no host.
+#[inline]
+pub(super) fn is_plain(options: &Options, program: &'static Program, request: &Request) -> bool {
+    let is_plain_input = request.is_input && request.resume.is_none() && !is_empty(program, request);
+    is_plain_input && options.is_plain() && !program.prepared().has_breakpoints && !has_tasks()
+}
+
 /// Runs as much of a blocking call as needs no host, and says whether that was all of it.
 #[inline]
 pub(crate) fn begin(options: &Options, program: &'static Program, request: &mut Request) -> Result<bool, Box<Error>> {
-    let prepared = program.prepared();
-    let is_plain_input = request.is_input && request.resume.is_none() && !is_empty(program, request);
-    request.is_begun =
-        is_plain_input && options.is_plain() && !prepared.is_async && !prepared.has_breakpoints && !has_tasks();
+    request.is_begun = is_plain(options, program, request) && !program.prepared().is_async;
     if !request.is_begun {
         return Ok(false);
     }
-    head_start(program, options, &options.context, None, &mut request.engine, true).map_err(|halt| halt.into_error())
+    let engine = &mut *request.engine;
+    let mut sprint = Sprint::head_start(program, options, &options.context, None, engine).map_err(Halt::into_error)?;
+    sprint.run(engine, true).map_err(Halt::into_error)?;
+    Ok(sprint.has_finished(engine))
 }
 
 pub(crate) async fn run(host: &Arc<Host>, program: &'static Program, request: Request) -> Result<Finished, Box<Error>> {
@@ -165,7 +172,7 @@ impl Level<'_> {
         }
         match opening {
             Opening::Continue(notes) => return self.resume(*notes),
-            Opening::Restart => drop(recorder.note(&Note::Restart)),
+            Opening::Restart => drop(recorder.note(Note::Restart)),
             Opening::Fork => {
                 engine.step += 1;
                 self.site.steps.0 = engine.step;

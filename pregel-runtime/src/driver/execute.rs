@@ -2,21 +2,16 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use super::level::{Core, Share};
 use super::perform::{Job, perform};
 use super::site::{Site, Who};
-use crate::engine::{Effect, Stage, preview};
+use super::sprint::watched;
+use crate::engine::{Effect, Stage, Task, preview};
 use crate::error::Error;
 use crate::sched::Set;
-use crate::task::{Code, Flow, Halt, NodePlan, TaskContext};
+use crate::task::{BRIEF, Code, Flow, Halt, NodePlan, TRIVIAL, TaskContext};
 
-/// In nanoseconds. A task under `TRIVIAL` costs less than handing it over, and a step under `BRIEF` less than a thread.
-const TRIVIAL: u32 = 2_000;
-pub(super) const BRIEF: u64 = 20_000;
-/// A task that was thought fast and takes this long has the rest of its step handed out.
-pub(super) const SURPRISE: Duration = Duration::from_micros(50);
 /// How many blocking tasks are handed out at a time, at least.
 const WINDOW: usize = 1024;
 
@@ -29,7 +24,7 @@ impl Core {
 
     /// Whether a task needs no future: it is one plain call, or has only plain routers left.
     #[inline]
-    fn is_simple(&self, site: &Site<'_>, task: usize) -> bool {
+    pub(super) fn is_simple(&self, site: &Site<'_>, task: usize) -> bool {
         let task = &self.engine.tasks[task];
         let plan = &site.nodes[task.node];
         match task.stage {
@@ -56,8 +51,27 @@ impl Core {
         runs
     }
 
+    /// The same for one async call, which then needs no job.
+    #[inline(always)]
+    pub(super) async fn run_alone_async(&mut self, site: &Site<'_>) -> bool {
+        let engine = &mut *self.engine;
+        let [task @ Task { stage: Stage::Fresh, .. }] = &mut engine.tasks[..] else { return false };
+        let (plan, start) = (&site.nodes[task.node], engine.effects.list.len());
+        let Some(function) = site.bare_async(plan) else { return false };
+        let mut args = site.args(&*engine.state, task.payload.as_deref(), &[]);
+        let ran = watched(Some(site.host), function(&mut args, &mut engine.effects).as_mut()).await;
+        match ran.and_then(|ran| site.judge(plan.name, ran)) {
+            Ok(()) => {
+                (task.effects, task.stage) = (start..engine.effects.list.len(), Stage::Routing);
+                self.run_here(site, 0);
+            }
+            Err(halt) => self.stop(site, 0, *halt),
+        }
+        true
+    }
+
     #[inline]
-    fn run_here(&mut self, site: &Site<'_>, task: usize) {
+    pub(super) fn run_here(&mut self, site: &Site<'_>, task: usize) {
         let result = match self.engine.tasks[task].stage {
             Stage::Fresh => self.call_here(site, task).and_then(|()| self.conclude(site, task, true, false)),
             Stage::Routing => self.conclude(site, task, true, false),
@@ -93,22 +107,6 @@ impl Core {
         result?;
         (task.effects, task.stage) = (start..engine.effects.list.len(), Stage::Routing);
         Ok(())
-    }
-
-    /// Runs a task that has no routers or context and that nothing watches, so that its end is the end of its body.
-    #[inline(always)]
-    fn call_bare(&mut self, site: &Site<'_>, index: usize, plan: &NodePlan) {
-        let (engine, Code::Sync(function)) = (&mut *self.engine, plan.code.body) else { return };
-        let (task, start) = (&mut engine.tasks[index], engine.effects.list.len());
-        match site.call(
-            plan.name,
-            function,
-            &mut site.args(&*engine.state, task.payload.as_deref(), &[]),
-            &mut engine.effects,
-        ) {
-            Ok(()) => (task.effects, task.stage) = (start..engine.effects.list.len(), Stage::Done),
-            Err(halt) => self.stop(site, index, *halt),
-        }
     }
 
     fn context(&mut self, site: &Site<'_>, who: Who) -> Arc<TaskContext> {
@@ -187,55 +185,6 @@ impl Core {
         Ok(())
     }
 
-    /// Whether the step's blocking tasks are all known to be too short to hand out.
-    fn is_brief(&self, site: &Site<'_>) -> bool {
-        let (mut slowest, mut total) = (0, 0);
-        for task in self.engine.tasks.iter().filter(|task| task.stage == Stage::Fresh) {
-            let pace = site.nodes[task.node].pace();
-            (slowest, total) = (slowest.max(pace), total + u64::from(pace));
-        }
-        slowest < TRIVIAL || total < BRIEF
-    }
-
-    /// Runs simple tasks in order from `from`, for as long as they stay fast. Gives the first that was not run.
-    fn run_while_fast(&mut self, site: &Site<'_>, from: usize, limit: u32) -> usize {
-        let mut clock = None;
-        for task in from..self.engine.tasks.len() {
-            let (plan, is_fresh) =
-                (&site.nodes[self.engine.tasks[task].node], self.engine.tasks[task].stage == Stage::Fresh);
-            if !self.is_simple(site, task) || is_fresh && plan.pace() > limit {
-                return task;
-            }
-            let started = clock.unwrap_or_else(Instant::now);
-            if site.sprints && is_fresh && plan.is_bare && plan.routers.is_empty() {
-                self.call_bare(site, task, plan);
-            } else {
-                self.run_here(site, task);
-            }
-            let took = *clock.insert(Instant::now()) - started;
-            if is_fresh {
-                plan.measured(took);
-            }
-            if took > SURPRISE || self.engine.effects.list.len() > self.engine.max_sends {
-                return task + 1;
-            }
-        }
-        self.engine.tasks.len()
-    }
-
-    /// Whether the step's blocking tasks had best run on this thread. Under a limit, every body beside others needs a
-    /// permit, which only a future can wait for.
-    fn stays_here(&self, site: &Site<'_>) -> bool {
-        site.host.permits.is_none() && !(site.alone && self.engine.tasks.len() == 1) && self.is_brief(site)
-    }
-
-    /// Runs what it can of a brief step. Gives the first task that is left, if any is.
-    pub(super) fn run_brief(&mut self, site: &Site<'_>) -> Option<usize> {
-        let runs = site.host.may_block() && self.stays_here(site);
-        Some(if runs { self.run_while_fast(site, 0, u32::MAX) } else { 0 })
-            .filter(|&next| next < self.engine.tasks.len())
-    }
-
     /// Runs the tasks from `next` on.
     pub(super) async fn run_all(&mut self, site: &Site<'_>, mut next: usize) {
         let (host, count) = (site.host, self.engine.tasks.len());
@@ -250,16 +199,17 @@ impl Core {
         }
         let mut brief = self.stays_here(site);
         if count == 1 {
-            let job = self.job(0, site.alone || brief, true);
-            let job = perform(site, job).await;
-            return self.complete(site, job, true);
+            let job = self.job(0, None, site.alone || brief, true);
+            let mut job = perform(site, job).await;
+            return self.complete(site, &mut job);
         }
 
         let limit = host.options.max_concurrency;
         let unbounded = limit.is_none() && site.program.prepared().is_async;
         let window = if unbounded { usize::MAX } else { WINDOW.max(limit.unwrap_or(0).saturating_mul(2)) };
         let (mut running, mut told, mut waited) = (Set::new(), false, false);
-        let mut count_past = self.engine.max_sends;
+        // The job that ended last, to be used again.
+        let (mut count_past, mut spare) = (self.engine.max_sends, None);
         loop {
             while next < count && running.len() < window {
                 if let Err(error) = self.engine.check_sends_so_far(&mut count_past) {
@@ -268,21 +218,23 @@ impl Core {
                 }
                 if (brief || waited && host.permits.is_none()) && self.is_simple(site, next) {
                     let from = next;
-                    next = self.run_while_fast(site, from, if brief { BRIEF as u32 } else { TRIVIAL });
+                    next = self.run_while_fast(site, from, if brief { BRIEF } else { TRIVIAL });
                     if next > from {
-                        brief = brief && site.nodes[self.engine.tasks[next - 1].node].pace() < BRIEF as u32;
+                        brief = brief && site.nodes[self.engine.tasks[next - 1].node].pace() < BRIEF;
                         continue;
                     }
                 }
-                if self.engine.tasks[next].stage != Stage::Done
-                    && let Some(job) = running.start(perform(site, self.job(next, brief, false)))
-                {
-                    self.complete(site, job, false);
+                if self.engine.tasks[next].stage != Stage::Done {
+                    let job = self.job(next, spare.take(), brief, false);
+                    spare = running.start(|| perform(site, job));
+                    if let Some(job) = &mut spare {
+                        self.complete(site, job);
+                    }
                 }
                 next += 1;
             }
             if running.len() == 0 {
-                return;
+                return self.retire(spare);
             }
             let job = poll_fn(|cx| {
                 if !told && host.is_cancelled() {
@@ -295,41 +247,53 @@ impl Core {
                 }
                 polled
             });
-            let job = job.await;
+            let mut job = job.await;
             waited = true;
-            self.complete(site, job, false);
+            self.complete(site, &mut job);
+            self.retire(spare.replace(job));
         }
     }
 
     /// Takes from a task what it needs to run apart from the engine. A step's only task can borrow the buffers too.
-    fn job(&mut self, index: usize, inline: bool, lone: bool) -> Box<Job> {
-        let who = self.who(index);
-        let engine = &mut *self.engine;
-        let own = if engine.tasks[index].stage == Stage::Routing { engine.take_effects(index) } else { Vec::new() };
-        let (spare, list) = self.spare_job.take().unzip();
-        let mut out =
-            if lone { std::mem::take(&mut engine.effects) } else { engine.effects.lend(list.unwrap_or_default()) };
-        out.list.clear();
-        out.list.extend(own);
-        let task = &mut engine.tasks[index];
-        let job = Job::new(who, engine.state.clone(), task.payload.take(), out, task.stage, inline, lone);
-        let Some(mut spare) = spare else { return Box::new(job) };
-        *spare = job;
-        spare
+    #[inline]
+    fn job(&mut self, index: usize, spare: Option<Box<Job>>, inline: bool, lone: bool) -> Box<Job> {
+        let (who, engine) = (self.who(index), &mut *self.engine);
+        let stage = engine.tasks[index].stage;
+        let own = (stage == Stage::Routing).then(|| engine.take_effects(index));
+        let mut job = spare.unwrap_or_else(|| {
+            let out = if lone { std::mem::take(&mut engine.effects) } else { engine.effects.lend() };
+            Box::new(Job::new(who, engine.state.clone(), out, lone))
+        });
+        job.begin(who, stage, inline);
+        let load = job.load();
+        load.payload = engine.tasks[index].payload.take();
+        load.out.list.clear();
+        if let Some(own) = own {
+            load.out.list.extend(own);
+        }
+        job
     }
 
-    fn complete(&mut self, site: &Site<'_>, mut job: Box<Job>, lone: bool) {
-        let (task, stage, cached) = (job.who.index, job.stage, job.cached);
-        let (mut out, payload, result) = job.outcome();
-        self.engine.tasks[task].payload = payload;
-        if lone {
-            self.engine.tasks[task].effects = 0..out.list.len();
-            self.engine.effects = out;
-        } else {
-            self.engine.give(task, out.list.drain(..), stage);
-            self.spare_job = Some((job, self.engine.effects.take_back(out)));
+    /// Takes back the spare cells of a job that is done with, and lets go of its hold on the state.
+    fn retire(&mut self, job: Option<Box<Job>>) {
+        if let Some(mut job) = job {
+            self.engine.effects.take_back(job.end());
         }
-        self.engine.tasks[task].stage = if stage == Stage::Fresh { stage } else { Stage::Routing };
+    }
+
+    #[inline]
+    fn complete(&mut self, site: &Site<'_>, job: &mut Job) {
+        let (task, stage, cached, engine) = (job.who.index, job.stage, job.cached, &mut *self.engine);
+        let result = std::mem::replace(&mut job.result, Ok(()));
+        engine.tasks[task].payload = job.load().payload.take();
+        let start = if job.lone { 0 } else { engine.effects.list.len() };
+        if job.lone {
+            engine.effects = job.end();
+        } else {
+            engine.effects.list.append(&mut job.load().out.list);
+        }
+        engine.tasks[task].effects = start..engine.effects.list.len();
+        engine.tasks[task].stage = if stage == Stage::Fresh { stage } else { Stage::Routing };
         let result = match result {
             Ok(()) => self.conclude(site, task, stage == Stage::Routing, cached),
             Err(halt) if stage == Stage::Routing => {

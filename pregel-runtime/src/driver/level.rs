@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use super::perform::Job;
-use super::site::{Seed, Site, Who};
-use super::sprint::{Sprint, step_range};
+use super::site::{Seed, Site};
+use super::sprint::{Sprint, Strode, step_range};
 use crate::checkpoint::{Notes, Recorder, Source};
-use crate::engine::view::AnyUpdate;
-use crate::engine::{Effect, Pooled, Stage, Task};
+use crate::engine::view::{AnyNode, AnyUpdate};
+use crate::engine::{Pooled, Stage, Task};
 use crate::error::Error;
-use crate::event::StreamMode;
-use crate::task::{Flow, Halt, StepMemory, TaskContext, Watch};
+use crate::event::{Part, StreamMode};
+use crate::task::{Baton, Code, Flow, Halt, StepMemory, TaskContext, Watch};
 use crate::wiring::{Node, NodeId, START};
 
 pub(super) struct Level<'a> {
@@ -39,14 +38,12 @@ pub(super) struct Core {
     pub(super) folded: bool,
     /// A context that nothing holds any more.
     pub(super) spare: Option<Arc<TaskContext>>,
-    /// A job that has ended, and its emptied list of effects.
-    pub(super) spare_job: Option<(Box<Job>, Vec<Effect>)>,
 }
 
 impl Core {
     #[inline]
     pub(super) fn new(engine: Pooled, recorder: Option<Box<Recorder>>) -> Self {
-        Core { engine, share: Share::All, recorder, halts: Vec::new(), folded: false, spare: None, spare_job: None }
+        Core { engine, share: Share::All, recorder, halts: Vec::new(), folded: false, spare: None }
     }
 
     /// The tasks whose nodes have yet to finish.
@@ -68,7 +65,7 @@ impl Level<'_> {
         }
     }
 
-    /// Goes on from a [`head_start`](super::sprint::head_start), in place of `limit` and `start`.
+    /// Goes on from a [head start](Sprint::head_start), in place of `limit` and `start`.
     pub(super) fn take_over(&mut self) {
         self.site.steps = (0, step_range(&self.site.host.options, -1).1);
     }
@@ -173,6 +170,7 @@ impl Level<'_> {
             }
             self.begin_step(outer.as_ref());
             if !self.core.run_alone(&self.site)
+                && !(is_async && self.core.run_alone_async(&self.site).await)
                 && let Some(next) = self.core.run_brief(&self.site)
             {
                 // Boxed, so that the future of a run that never waits here stays small.
@@ -203,27 +201,30 @@ impl Level<'_> {
         }
     }
 
-    /// A sprint of one step, for a stream that shows no more of it than its update. Says whether the step was one.
+    /// Takes a [stride](Sprint::stride), or has the consumer take all that it can. Says whether there was one to take.
     #[inline(always)]
     async fn stride(&mut self) -> Flow<bool> {
         let (site, engine) = (&self.site, &mut *self.core.engine);
         let mut sprint = Sprint::new(site.program, site.context(), Some(site.host), site.steps.1);
-        let Some(node) = sprint.call(engine).await? else { return Ok(false) };
-        let layout = site.layout();
-        let copy = || layout.copy_writes(&engine.effects.list, |channel| site.shown().has(layout, channel));
-        let writes = site.modes.contains(StreamMode::UPDATES).then(copy);
-        let applied = sprint.apply(engine, node);
-        // A task is reported unless its own router fails, even if the step is then refused.
-        let is_unrouted = |halt: &Halt| {
-            matches!(
-                halt,
-                Halt::Failed(Error::NodeFailed { .. } | Error::NodePanicked { .. } | Error::EmptyRead { .. })
-            )
-        };
-        if let Some(writes) = writes.filter(|_| !applied.as_ref().is_err_and(|halt| is_unrouted(halt))) {
-            site.emit_update(Who { index: 0, node, send: None }, AnyUpdate { layout, writes }, false, false);
+        if site.depth == 0 && site.host.is_read_here() && matches!(sprint.fresh_task(engine), Some((_, Code::Sync(_))))
+        {
+            let engine = self.core.engine.lend_out();
+            let baton =
+                site.host.relay.lend(Baton { program: site.program, engine, last: site.steps.1, result: Ok(()) });
+            let Baton { engine, result, .. } = *baton.await;
+            self.core.engine = engine;
+            return result.map(|()| true);
         }
-        applied.map(|()| true)
+        let shown = site.modes.contains(StreamMode::UPDATES).then(|| site.shown());
+        let Some(Strode { node, writes, result }) = sprint.stride_async(engine, shown).await else { return Ok(false) };
+        if let Some(writes) = writes {
+            let layout = site.layout();
+            site.emit(
+                site.position(0, u32::MAX),
+                Part::update(AnyNode { layout, id: node }, AnyUpdate { layout, writes }),
+            );
+        }
+        result.map(|()| true)
     }
 
     fn breaks(&self, given: &Option<Vec<NodeId>>, declared: fn(&Node<'_>) -> bool) -> bool {
@@ -313,7 +314,7 @@ impl Level<'_> {
             }
         }
         if at_breakpoint && site.modes.contains(StreamMode::UPDATES) {
-            site.emit(end, crate::event::Part::Interrupted(Vec::new()));
+            site.emit(end, Part::Interrupted(Vec::new()));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Runs the engine. The loop is written once, as a future: `threads` polls it in a `crossbeam` scope or from a
 //! stream's `next`, and `tokio` from a task.
 
+mod brief;
 mod call;
 mod execute;
 mod handler;
@@ -23,7 +24,7 @@ pub(crate) use call::{Finished, Request, Resume, begin, run};
 pub(crate) use observed::traced;
 pub(crate) use threads::Pulled;
 #[cfg(feature = "tokio")]
-pub(crate) use tokio::Driven;
+pub(crate) use tokio::{Driven, begin_async};
 pub(crate) use update::{Edit, update};
 
 /// A whole call, ready to be polled from anywhere.

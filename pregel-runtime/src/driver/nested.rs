@@ -7,7 +7,7 @@ use super::level::{Core, Level};
 use super::observed::Child;
 use super::perform::Job;
 use super::site::{Seed, Site};
-use super::sprint::head_start;
+use super::sprint::Sprint;
 use crate::checkpoint::{Loaded, MAX_SEQ, Reader, Recent, Recorder, Writer};
 use crate::engine::{Pooled, Position, Segment, TaskId};
 use crate::error::{At, Error};
@@ -52,14 +52,13 @@ pub(super) async fn run_subgraph(
     if is_begun {
         engine.added = mount.keeps_additions.then(Vec::new);
         let lent = site.program.lend(who.node, site.context());
-        if head_start(
-            mount.child,
-            &host.options,
-            lent.as_ref().unwrap_or(site.context()),
-            Some(host),
-            &mut engine,
-            alone,
-        )? {
+        let context = lent.as_ref().unwrap_or(site.context());
+        let mut sprint = Sprint::head_start(mount.child, &host.options, context, Some(host), &mut engine)?;
+        sprint.run(&mut engine, alone)?;
+        if mount.child.prepared().is_async {
+            sprint.run_async(&mut engine).await?;
+        }
+        if sprint.has_finished(&engine) {
             return Ok(mount.pass_out(site.layout(), &mut engine, &mut load.out)?);
         }
     }
@@ -128,6 +127,7 @@ pub(super) async fn run_within(
     if host.executor == Executor::Threads {
         task.check_may_block("a blocking run `within` it", "use `invoke_async` or `stream_async`")?;
     }
+    host.options.check_labels(program.layout.wiring.name)?;
     let origin = &task.origin;
     let (later, call) = task.next_id(b"graph");
     let owner = if call == 1 { origin.id } else { later };

@@ -125,7 +125,7 @@ pub(super) fn take_up(
                 let answers = bind(*resume, pending(&notes, shown.as_ref()))?;
                 session.offered = answers.iter().map(|(id, _)| *id).collect();
                 session.answers.extend(answers.clone());
-                journal.note("", &Note::Answers(answers));
+                journal.note("", Note::Answers(answers));
             }
             notes.answers.clear();
             Opening::Continue(Box::new(notes))

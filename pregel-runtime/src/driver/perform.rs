@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::handler;
 use super::nested::run_subgraph;
 use super::site::{Site, Who};
+use super::sprint::watched;
 use crate::channel::{Channels, Value, pack};
 use crate::checkpoint::record::Stored;
 use crate::checkpoint::{Resolver, Writer};
@@ -29,7 +30,7 @@ pub(super) struct Job {
     answered: bool,
     /// Absent only while a worker has it.
     load: Option<Load>,
-    result: Flow,
+    pub(super) result: Flow,
 }
 
 /// What goes to a worker and comes back.
@@ -62,27 +63,28 @@ impl Load {
 }
 
 impl Job {
-    pub(super) fn new(
-        who: Who,
-        state: Arc<dyn Channels>,
-        payload: Option<Value>,
-        out: Effects,
-        stage: Stage,
-        inline: bool,
-        lone: bool,
-    ) -> Self {
-        let load = Some(Load { state, payload, out, overlay: Vec::new(), error: None });
-        Job { who, stage, cached: false, inline, lone, answered: false, load, result: Ok(()) }
+    pub(super) fn new(who: Who, state: Arc<dyn Channels>, out: Effects, lone: bool) -> Self {
+        let load = Some(Load { state, payload: None, out, overlay: Vec::new(), error: None });
+        Job { who, stage: Stage::Fresh, cached: false, inline: false, lone, answered: false, load, result: Ok(()) }
     }
 
+    /// Makes it ready for a task of its step, whether or not it has served another.
+    #[inline]
+    pub(super) fn begin(&mut self, who: Who, stage: Stage, inline: bool) {
+        (self.who, self.stage, self.inline, self.cached, self.answered) = (who, stage, inline, false, false);
+        let load = self.load();
+        load.overlay.clear();
+        load.error = None;
+    }
+
+    #[inline]
     pub(super) fn load(&mut self) -> &mut Load {
         self.load.as_mut().expect("the worker has given it back")
     }
 
     /// Empties it, which lets go of the state.
-    pub(super) fn outcome(&mut self) -> (Effects, Option<Value>, Flow) {
-        let Load { out, payload, .. } = self.load.take().expect("the worker has given it back");
-        (out, payload, std::mem::replace(&mut self.result, Ok(())))
+    pub(super) fn end(&mut self) -> Effects {
+        self.load.take().expect("the worker has given it back").out
     }
 }
 
@@ -90,7 +92,11 @@ pub(super) async fn perform(site: &Site<'_>, mut job: Box<Job>) -> Box<Job> {
     let plan = &site.nodes[job.who.node];
     if job.stage == Stage::Fresh {
         // The less common paths are boxed, so that the future of a plain task stays small.
-        job.result = if site.observed.is_some() {
+        job.result = if let Some(function) = site.bare_async(plan) {
+            let (mut args, out) = job.load().split(None, &**site.context());
+            let ran = watched(Some(site.host), function(&mut args, out).as_mut()).await;
+            ran.and_then(|ran| site.judge(plan.name, ran))
+        } else if site.observed.is_some() {
             Box::pin(super::observed::task(site, &mut job)).await
         } else if plan.policy.is_none() && matches!(plan.code.handler, Code::None) {
             attempt(site, &mut job, None).await

@@ -166,7 +166,7 @@ impl Core {
                 stored.routes.extend(recorder.writer.routes(&self.engine.effects_of(task)[report.effects..])?);
                 recorder.task_done(&self.engine, task, stored);
             } else if who.node != START {
-                recorder.note(&Note::Unrouted(task_key(self.engine.layout, &self.engine.tasks[task]), stored));
+                recorder.note(Note::Unrouted(task_key(self.engine.layout, &self.engine.tasks[task]), stored));
             }
         }
         if let Some(session) = site.host.session.get() {
@@ -196,7 +196,7 @@ impl Core {
             _ => (None, None),
         };
         if let Some((recorder, note)) = self.recorder.as_mut().zip(note) {
-            recorder.note(&note);
+            recorder.note(note);
         }
         if let Some(TaskEnd::Paused(questions)) = &end {
             let position = site.position(task, u32::MAX);

@@ -8,7 +8,7 @@ use crate::engine::{Effects, Layout, Namespace, Position, TaskId};
 use crate::error::{At, contain};
 use crate::event::{Event, Part, StreamMode};
 use crate::task::{
-    Access, AnyContext, Args, Blocking, Fault, Flow, Host, NodePlan, Origin, Program, StepMemory, Watch,
+    Access, AnyContext, Args, Async, Blocking, Code, Fault, Flow, Host, NodePlan, Origin, Program, StepMemory, Watch,
 };
 use crate::wiring::{Body, ChannelId, NodeId};
 
@@ -114,7 +114,7 @@ impl<'a> Site<'a> {
     }
 
     pub(super) fn position(&self, task: usize, within: u32) -> Position {
-        Position { step: self.step, task: task as u32 + 1, within, ..Position::default() }
+        Position::of_task(self.step, task, within)
     }
 
     pub(super) fn origin(&self, who: Who, attempt: u32, watch: Option<&Arc<Watch>>) -> Origin {
@@ -144,6 +144,16 @@ impl<'a> Site<'a> {
     #[inline]
     pub(super) fn must_emit_elsewhere(&self) -> bool {
         self.host.is_pulled && self.host.modes.reaches_into_nodes()
+    }
+
+    /// A node's async body, if there is nothing to do around it.
+    #[inline(always)]
+    pub(super) fn bare_async(&self, plan: &NodePlan) -> Option<Async> {
+        let is_free = self.watch.is_none() && self.observed.is_none() && self.host.permits.is_none();
+        match plan.code.body {
+            Code::Async(function) if plan.is_bare && is_free && !self.host.is_cancelled() => Some(function),
+            _ => None,
+        }
     }
 
     #[inline]

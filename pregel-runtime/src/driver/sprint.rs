@@ -3,13 +3,16 @@
 
 use std::any::Any;
 use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Instant;
 
-use super::execute::{BRIEF, SURPRISE};
-use crate::engine::{Engine, Stage};
-use crate::error::contain;
-use crate::task::{Access, AnyContext, Args, Code, Fault, Flow, Halt, Host, NodePlan, Options, Program};
+use crate::engine::view::Shown;
+use crate::engine::{Effect, Effects, Engine, Stage};
+use crate::error::{Error, contain};
+use crate::task::{
+    Access, AnyContext, Args, BRIEF, Code, Fault, Flow, Halt, Host, NodePlan, Options, Program, Stopwatch,
+};
 use crate::wiring::{NodeId, START};
 
 pub(super) struct Sprint<'a> {
@@ -17,6 +20,7 @@ pub(super) struct Sprint<'a> {
     context: &'a (dyn Any + Send + Sync),
     /// Absent if nothing can cancel the call, which then needs none until it has to wait.
     host: Option<&'a Host>,
+    may_block: bool,
     /// The last step that may run.
     last: i64,
     /// The function that would be to blame for a panic.
@@ -30,10 +34,25 @@ struct Left {
     is_routed: bool,
 }
 
+impl Left {
+    #[inline(always)]
+    fn at(node: NodeId) -> Self {
+        Left { node, next: START, is_routed: false }
+    }
+}
+
+/// What a [stride](Sprint::stride) leaves: its node, its writes if they are to be shown, and how its step ended.
+pub(super) struct Strode {
+    pub(super) node: NodeId,
+    pub(super) writes: Option<Vec<Effect>>,
+    pub(super) result: Flow,
+}
+
 impl<'a> Sprint<'a> {
     #[inline(always)]
     pub(super) fn new(program: &'static Program, context: &'a AnyContext, host: Option<&'a Host>, last: i64) -> Self {
-        Sprint { nodes: &program.prepared().nodes, context: &**context, host, last, calling: &"" }
+        let (nodes, may_block) = (&program.prepared().nodes, host.is_none_or(Host::may_block));
+        Sprint { nodes, context: &**context, host, may_block, last, calling: &"" }
     }
 
     #[inline(always)]
@@ -47,6 +66,13 @@ impl<'a> Sprint<'a> {
         engine
             .lone()
             .filter(|&(node, stage)| self.nodes[node].is_bare && stage != Stage::Done && self.may_run(engine.step))
+    }
+
+    /// The same, if its body has yet to run, with that body.
+    #[inline(always)]
+    pub(super) fn fresh_task(&self, engine: &Engine) -> Option<(NodeId, Code)> {
+        let (node, _) = self.bare_task(engine).filter(|&(_, stage)| stage == Stage::Fresh)?;
+        Some((node, self.nodes[node].code.body))
     }
 
     #[cold]
@@ -64,12 +90,11 @@ impl<'a> Sprint<'a> {
 
     #[inline(always)]
     fn steps<const TIMED: bool>(&mut self, engine: &mut Engine) -> Flow {
-        let may_block = self.host.is_none_or(Host::may_block);
         while let Some((node, stage)) = self.bare_task(engine) {
-            let (mut left, mut on_time) = (Left { node, next: START, is_routed: false }, true);
+            let (mut left, mut on_time) = (Left::at(node), true);
             if stage == Stage::Fresh {
                 let plan = &self.nodes[node];
-                if !may_block || !matches!(plan.code.body, Code::Sync(_)) || TIMED && u64::from(plan.pace()) >= BRIEF {
+                if !self.may_block || !matches!(plan.code.body, Code::Sync(_)) || TIMED && plan.pace() >= BRIEF {
                     break;
                 }
                 if let Err(fault) = self.in_place::<TIMED>(engine, &mut left, &mut on_time) {
@@ -95,33 +120,49 @@ impl<'a> Sprint<'a> {
         let (nodes, has_fleeting) = (self.nodes, !engine.fleeting.is_empty());
         let (state, effects, step) = engine.lend();
         let mut args = Args::new(Access::Alone(state), self.context);
-        let (mut plan, mut clock) = (&nodes[left.node], TIMED.then(Instant::now));
+        let (mut plan, mut watch) = (&nodes[left.node], TIMED.then(Stopwatch::start));
         while let Code::Sync(body) = plan.code.body {
-            args.state.swap_next(plan.only_edge.unwrap_or(START));
-            self.calling = &plan.name;
+            self.enter(plan, &mut args);
             body(&mut args, effects)?;
-            // A router must see every write, so one that is still an effect is folded first.
-            left.is_routed = effects.list.is_empty();
-            if left.is_routed {
-                for (name, router) in &plan.routers {
-                    self.calling = name;
-                    router(&mut args, effects)?;
-                }
+            let is_over = self.leave(plan, &mut args, effects, left)? && !has_fleeting;
+            if let Some(watch) = watch.as_mut().filter(|_| TIMED) {
+                *on_time = watch.lap(Some(plan), Instant::now()) && nodes[left.next].pace() < BRIEF;
             }
-            left.next = args.state.swap_next(START);
-            if let Some(clock) = clock.as_mut().filter(|_| TIMED) {
-                let took = std::mem::replace(clock, Instant::now());
-                plan.measured(*clock - took);
-                *on_time = *clock - took < SURPRISE && u64::from(nodes[left.next].pace()) < BRIEF;
-            }
-            let is_over = effects.list.is_empty() && plan.only_edge.is_some() && !has_fleeting;
             plan = &nodes[left.next];
-            if !(is_over && plan.can_take_over && *on_time && self.may_run(*step + 1)) {
+            if !(is_over && plan.takes_over_blocking && *on_time && self.may_run(*step + 1)) {
                 break;
             }
             (left.node, *step) = (left.next, *step + 1);
         }
         Ok(())
+    }
+
+    /// Before a body runs in place.
+    #[inline(always)]
+    fn enter(&mut self, plan: &'static NodePlan, args: &mut Args<'_>) {
+        args.state.swap_next(plan.only_edge.unwrap_or(START));
+        self.calling = &plan.name;
+    }
+
+    /// After it has. Runs its routers if they can run now, and says whether that leaves nothing to apply.
+    #[inline(always)]
+    fn leave(
+        &mut self,
+        plan: &'static NodePlan,
+        args: &mut Args<'_>,
+        effects: &mut Effects,
+        left: &mut Left,
+    ) -> Result<bool, Fault> {
+        // A router must see every write, so one that is still an effect is folded first.
+        left.is_routed = effects.list.is_empty();
+        if left.is_routed {
+            for (name, router) in &plan.routers {
+                self.calling = name;
+                router(args, effects)?;
+            }
+        }
+        left.next = args.state.swap_next(START);
+        Ok(effects.list.is_empty() && plan.only_edge.is_some())
     }
 
     /// Applies a step whose body has run.
@@ -139,50 +180,102 @@ impl<'a> Sprint<'a> {
         Ok(engine.advance_lone(node)?)
     }
 
-    /// Calls the body of the next step's only task, if it is bare and can run here, and leaves its effects.
+    /// Runs steps for as long as each is one async call.
     #[inline(always)]
-    pub(super) async fn call(&mut self, engine: &mut Engine) -> Flow<Option<NodeId>> {
-        let Some((node, Stage::Fresh)) = self.bare_task(engine) else { return Ok(None) };
-        let (plan, host) = (&self.nodes[node], self.host);
-        self.calling = &plan.name;
-        let mut args = Args::new(Access::Shared(&*engine.state, &[]), self.context);
-        let result = match plan.code.body {
-            Code::Sync(body) if host.is_none_or(Host::may_block) => contain(|| body(&mut args, &mut engine.effects)),
-            Code::Async(body) => {
-                let mut future = body(&mut args, &mut engine.effects);
-                let ended = poll_fn(|cx| match contain(|| future.as_mut().poll(cx)) {
-                    Ok(Poll::Pending) if host.is_some_and(Host::is_cancelled) => Poll::Ready(None),
-                    Ok(polled) => polled.map(|result| Some(Ok(result))),
-                    Err(panic) => Poll::Ready(Some(Err(panic))),
-                });
-                ended.await.ok_or_else(|| Box::new(Halt::Cancelled))?
-            }
-            _ => return Ok(None),
-        };
-        match result {
-            Ok(Ok(())) => Ok(Some(node)),
-            Ok(Err(fault)) => Err(self.blame(engine, Ok(fault))),
-            Err(panic) => Err(self.blame(engine, Err(panic))),
-        }
-    }
-
-    /// Ends the step that [`call`](Self::call) began.
-    pub(super) fn apply(&mut self, engine: &mut Engine, node: NodeId) -> Flow {
-        let ended = contain(|| self.end_step(engine, Left { node, next: START, is_routed: false }));
+    pub(super) async fn run_async(&mut self, engine: &mut Engine) -> Flow {
+        let ended = watched(self.host, pin!(self.async_steps(engine))).await?;
         ended.unwrap_or_else(|panic| Err(self.blame(engine, Err(panic))))
     }
 
-    /// Runs steps for as long as each is one async call.
-    pub(super) async fn run_async(&mut self, engine: &mut Engine) -> Flow {
-        while engine.lone().is_some_and(|(node, _)| matches!(self.nodes[node].code.body, Code::Async(_)))
-            && let Some(node) = self.call(engine).await?
-        {
-            self.apply(engine, node)?;
-            #[cfg(feature = "tokio")]
-            tokio::task::coop::consume_budget().await;
+    #[inline(always)]
+    async fn async_steps(&mut self, engine: &mut Engine) -> Flow {
+        while let Some((node, Code::Async(_))) = self.fresh_task(engine) {
+            let mut left = Left::at(node);
+            if let Err(fault) = self.async_in_place(engine, &mut left).await {
+                return Err(self.blame(engine, Ok(fault)));
+            }
+            self.end_step(engine, left)?;
         }
         Ok(())
     }
+
+    #[inline(always)]
+    async fn async_in_place(&mut self, engine: &mut Engine, left: &mut Left) -> Result<(), Fault> {
+        let (nodes, has_fleeting) = (self.nodes, !engine.fleeting.is_empty());
+        let (state, effects, step) = engine.lend();
+        let (mut args, mut plan) = (Args::new(Access::Alone(state), self.context), &nodes[left.node]);
+        while let Code::Async(body) = plan.code.body {
+            self.enter(plan, &mut args);
+            body(&mut args, effects).await?;
+            let is_over = self.leave(plan, &mut args, effects, left)? && !has_fleeting;
+            // Nodes that are ready at once would otherwise keep the executor's thread.
+            #[cfg(feature = "tokio")]
+            tokio::task::coop::consume_budget().await;
+            plan = &nodes[left.next];
+            if !(is_over && plan.takes_over_async && self.may_run(*step + 1)) {
+                break;
+            }
+            (left.node, *step) = (left.next, *step + 1);
+        }
+        Ok(())
+    }
+
+    /// A sprint of one step, for a stream that shows no more of it than its update, and of that the `shown` channels.
+    /// Nothing if the next step is not one that can run so, here.
+    #[inline(always)]
+    pub(super) fn stride(&mut self, engine: &mut Engine, shown: Option<Shown>) -> Option<Strode> {
+        let (node, Code::Sync(body)) = self.fresh_task(engine).filter(|_| self.may_block)? else { return None };
+        let mut args = Args::new(Access::Shared(&*engine.state, &[]), self.context);
+        let ran = contain(|| body(&mut args, &mut engine.effects));
+        Some(self.end_stride(engine, node, ran, shown))
+    }
+
+    /// The same for any body.
+    #[inline(always)]
+    pub(super) async fn stride_async(&mut self, engine: &mut Engine, shown: Option<Shown>) -> Option<Strode> {
+        let (node, Code::Async(body)) = self.fresh_task(engine)? else { return self.stride(engine, shown) };
+        let mut args = Args::new(Access::Shared(&*engine.state, &[]), self.context);
+        let ran = watched(self.host, body(&mut args, &mut engine.effects).as_mut()).await;
+        Some(ran.map_or_else(
+            |halt| Strode { node, writes: None, result: Err(halt) },
+            |ran| self.end_stride(engine, node, ran, shown),
+        ))
+    }
+
+    #[inline(always)]
+    fn end_stride(&mut self, engine: &mut Engine, node: NodeId, ran: Ran, shown: Option<Shown>) -> Strode {
+        self.calling = &self.nodes[node].name;
+        if let Some(fault) = ran.map(Result::err).transpose() {
+            return Strode { node, writes: None, result: Err(self.blame(engine, fault)) };
+        }
+        let layout = engine.layout;
+        let writes = shown.map(|shown| layout.copy_writes(&engine.effects.list, |channel| shown.has(layout, channel)));
+        let applied = contain(|| self.end_step(engine, Left::at(node)));
+        let applied = applied.unwrap_or_else(|panic| Err(self.blame(engine, Err(panic))));
+        // A task is reported unless its own router fails, even if the step is then refused.
+        let is_unrouted = |halt: &Halt| {
+            use Error::{EmptyRead, NodeFailed, NodePanicked};
+            matches!(halt, Halt::Failed(NodeFailed { .. } | NodePanicked { .. } | EmptyRead { .. }))
+        };
+        let is_shown = !applied.as_ref().is_err_and(|halt| is_unrouted(halt));
+        Strode { node, writes: writes.filter(|_| is_shown), result: applied }
+    }
+}
+
+/// What a function came back with, or its panic.
+type Ran = Result<Result<(), Fault>, String>;
+
+/// Polls users' code that has no deadline or context until it ends or panics, or the call is cancelled.
+#[inline(always)]
+pub(super) fn watched<F: Future + ?Sized>(
+    host: Option<&Host>,
+    mut future: Pin<&mut F>,
+) -> impl Future<Output = Flow<Result<F::Output, String>>> {
+    poll_fn(move |cx| match contain(|| future.as_mut().poll(cx)) {
+        Ok(Poll::Pending) if host.is_some_and(Host::is_cancelled) => Poll::Ready(Err(Box::new(Halt::Cancelled))),
+        Ok(polled) => polled.map(|output| Ok(Ok(output))),
+        Err(panic) => Poll::Ready(Ok(Err(panic))),
+    })
 }
 
 /// The numbers of the first step of a call that starts at `step`, and of the first that is past its limit.
@@ -191,20 +284,31 @@ pub(super) fn step_range(options: &Options, step: i64) -> (i64, i64) {
     (step, step.saturating_add(i64::try_from(options.recursion_limit).unwrap_or(i64::MAX)).saturating_add(1))
 }
 
-/// Takes a new engine's effects as the input, and sprints from there. A run that this finishes needs no future.
-/// Says whether it did; if not, a level goes on with [`Level::take_over`](super::level::Level::take_over).
-#[inline(always)]
-pub(super) fn head_start(
-    program: &'static Program,
-    options: &Options,
-    context: &AnyContext,
-    host: Option<&Host>,
-    engine: &mut Engine,
-    alone: bool,
-) -> Flow<bool> {
-    let (_, last) = step_range(options, engine.step);
-    engine.max_sends = options.limits.sends_per_step;
-    engine.start(0)?;
-    Sprint::new(program, context, host, last).run(engine, alone)?;
-    Ok(engine.tasks.is_empty() && engine.step <= last && engine.open_joins.is_empty())
+impl<'a> Sprint<'a> {
+    /// Takes a new engine's effects as the input, for a sprint from there. A run that this finishes needs no level,
+    /// and any other goes on with [`Level::take_over`](super::level::Level::take_over).
+    #[inline(always)]
+    pub(super) fn head_start(
+        program: &'static Program,
+        options: &Options,
+        context: &'a AnyContext,
+        host: Option<&'a Host>,
+        engine: &mut Engine,
+    ) -> Flow<Self> {
+        let (_, last) = step_range(options, engine.step);
+        engine.max_sends = options.limits.sends_per_step;
+        engine.start(0)?;
+        Ok(Sprint::new(program, context, host, last))
+    }
+
+    /// For a sprint without a host on an executor's thread.
+    #[cfg(feature = "tokio")]
+    pub(super) fn never_blocking(self) -> Self {
+        Sprint { may_block: false, ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_finished(&self, engine: &Engine) -> bool {
+        engine.tasks.is_empty() && engine.step <= self.last && engine.open_joins.is_empty()
+    }
 }

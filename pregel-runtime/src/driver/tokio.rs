@@ -8,8 +8,24 @@ use std::task::{Context, Poll, ready};
 
 use tokio::task::JoinHandle;
 
-use super::Boxed;
-use crate::task::Host;
+use super::call::is_plain;
+use super::sprint::Sprint;
+use super::{Boxed, Request};
+use crate::task::{Flow, Host, Options, Program};
+
+/// Runs as much of a call as needs no host, and says whether that was all of it.
+#[inline]
+pub(crate) async fn begin_async(options: &Options, program: &'static Program, request: &mut Request) -> Flow<bool> {
+    request.is_begun = is_plain(options, program, request);
+    if !request.is_begun {
+        return Ok(false);
+    }
+    let engine = &mut *request.engine;
+    let mut sprint = Sprint::head_start(program, options, &options.context, None, engine)?.never_blocking();
+    sprint.run(engine, true)?;
+    sprint.run_async(engine).await?;
+    Ok(sprint.has_finished(engine))
+}
 
 pub(crate) struct Driven<T> {
     host: Arc<Host>,

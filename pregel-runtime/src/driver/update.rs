@@ -136,7 +136,7 @@ fn forget_questions(reader: &Reader, journal: &Journal, options: &Options, names
         let outer = outer.stored();
         for (task, mut progress) in reader.notes(&outer)?.tasks {
             if progress.questions.extract_if(.., |question| gone.contains(&question.id)).count() > 0 {
-                journal.note(&outer, &Note::Paused(task, progress.questions));
+                journal.note(&outer, Note::Paused(task, progress.questions));
             }
         }
     }
@@ -211,12 +211,13 @@ impl Level<'_> {
         for (index, (node, writes)) in updates.into_iter().enumerate() {
             let node = node.map_or_else(|| self.infer(), Ok)?;
             let (who, state) = (Who { index, node, send: None }, self.core.engine.state.clone());
-            let mut job = Job::new(who, state, None, writes.into(), Stage::Routing, true, true);
+            let mut job = Job::new(who, state, writes.into(), true);
+            job.begin(who, Stage::Routing, true);
             route(&self.site, &mut job).await.map_err(|halt| match *halt {
                 Halt::Paused(_) => self.invalid("a router asked a question during an update").into(),
                 _ => halt,
             })?;
-            let (effects, engine) = (job.outcome().0.list, &*self.core.engine);
+            let (effects, engine) = (job.end().list, &*self.core.engine);
             if let Some(recorder) = &mut self.core.recorder {
                 let shows = !effects.is_empty() || engine.has_edges(node);
                 let is_open =
@@ -225,7 +226,7 @@ impl Level<'_> {
                     (0..engine.tasks.len()).filter(is_open).find(|task| shows && !replaced.contains(task))
                 {
                     replaced.push(task);
-                    recorder.note(&Note::Done(
+                    recorder.note(Note::Done(
                         task_key(engine.layout, &engine.tasks[task]),
                         recorder.writer.effects(&effects)?,
                     ));

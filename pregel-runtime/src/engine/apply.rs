@@ -25,7 +25,7 @@ impl Engine {
         }
         for task in 0..self.tasks.len() {
             let task = &self.tasks[task];
-            if task.stage != Stage::Fresh {
+            if task.stage != Stage::Fresh && !task.effects.is_empty() {
                 self.fold_writes(task.node, task.effects.clone())?;
             }
         }
@@ -66,10 +66,12 @@ impl Engine {
     fn fold_writes(&mut self, node: NodeId, range: Range<usize>) -> Outcome {
         for index in range {
             let effect = &mut self.effects.list[index];
-            if matches!(effect, Effect::Write { .. })
-                && let Effect::Write { channel, overwrite, value } = effect.take()
-            {
-                self.fold_write(node, channel, overwrite, value, true)?;
+            match matches!(effect, Effect::Write { .. } | Effect::Refused(..)).then(|| effect.take()) {
+                Some(Effect::Write { channel, overwrite, value }) => {
+                    self.fold_write(node, channel, overwrite, value, true)?;
+                }
+                Some(Effect::Refused(channel, source)) => return Err(self.refused(channel, source)),
+                _ => {}
             }
         }
         Ok(())
@@ -176,7 +178,7 @@ impl Engine {
                 let unknown = arrived.iter().find(|name| !expected.as_ref().is_some_and(|all| all.contains(*name)));
                 if let Some(name) = unknown {
                     let reason = format!("it waits for {:?}, and not for {name:?}", expected.unwrap_or_default());
-                    return Err(refused(self.at(), self.layout, barrier, reason.into()));
+                    return Err(self.refused(barrier, reason.into()));
                 }
                 self.mark_updated(barrier);
             }
@@ -238,6 +240,11 @@ impl Engine {
     }
 
     #[cold]
+    pub(super) fn refused(&self, channel: ChannelId, source: BoxError) -> Box<Error> {
+        refused(self.at(), self.layout, channel, source)
+    }
+
+    #[cold]
     fn conflict(&self, channel: ChannelId, earlier: NodeId, later: NodeId) -> Box<Error> {
         let wiring = self.layout.wiring;
         let nodes = [earlier, later].map(|node| wiring.nodes[node].name);
@@ -246,7 +253,7 @@ impl Engine {
 }
 
 #[cold]
-fn panicked(message: String) -> Result<bool, BoxError> {
+pub(super) fn panicked(message: String) -> Result<bool, BoxError> {
     Err(format!("its reducer panicked: {message}").into())
 }
 

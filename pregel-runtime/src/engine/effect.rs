@@ -1,6 +1,7 @@
 //! What a task asks for. Nothing takes effect until its step is applied.
 
 use crate::channel::{Codec, Value, cell_mut};
+use crate::error::BoxError;
 use crate::wiring::{ChannelId, NodeId};
 
 /// One request of a task.
@@ -19,6 +20,8 @@ pub enum Effect {
     Handled,
     /// Ends this graph, and asks something of the enclosing one.
     Parent(Box<Ask>),
+    /// A write that was folded in place, and that its reducer refused.
+    Refused(ChannelId, BoxError),
     /// What is left once an effect has been moved out.
     Spent,
 }
@@ -113,17 +116,16 @@ impl Effects {
 impl Effects {
     /// Effects for a task that runs apart from these, with their spare cells until it gives them back.
     #[inline]
-    pub(crate) fn lend(&mut self, list: Vec<Effect>) -> Effects {
-        Effects { list, spare_writes: std::mem::take(&mut self.spare_writes), spare_payloads: Spares::default() }
+    pub(crate) fn lend(&mut self) -> Effects {
+        Effects { spare_writes: std::mem::take(&mut self.spare_writes), ..Effects::default() }
     }
 
-    /// Takes back what was lent, and gives the list.
+    /// Takes back what was lent.
     #[inline]
-    pub(crate) fn take_back(&mut self, lent: Effects) -> Vec<Effect> {
+    pub(crate) fn take_back(&mut self, lent: Effects) {
         if self.spare_writes.0.is_empty() {
             self.spare_writes = lent.spare_writes;
         }
-        lent.list
     }
 }
 

@@ -135,6 +135,11 @@ pub(crate) struct Position {
 }
 
 impl Position {
+    #[inline]
+    pub(crate) fn of_task(step: i64, task: usize, within: u32) -> Self {
+        Position { step, task: task as u32 + 1, within, ..Position::default() }
+    }
+
     /// That of the durable task which the task here calls as its `number`th.
     pub(crate) fn of_call(mut self, number: u16) -> Self {
         if let Some(next) = self.calls.iter_mut().find(|call| **call == 0) {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use super::Effect;
+use super::lone::Tables;
 use crate::channel::{Channels, Codec, Migration, Ops};
 use crate::wiring::{Channel, ChannelId, Kind, Memory, Names, NodeId, Presence, START, Wiring};
 
@@ -38,8 +39,7 @@ pub(crate) struct Index {
     /// Whether a task can have something to consume: the graph has a join, a barrier or such a subscriber.
     pub(crate) has_waits: bool,
     pub(crate) has_deferred: bool,
-    /// What [`InPlace`](super::InPlace) needs to know of each channel.
-    pub(crate) only_subscribers: Vec<Option<NodeId>>,
+    pub(crate) in_place: Tables,
     /// The channels that start with a value.
     pub(crate) starting: Vec<ChannelId>,
     /// The channels that are not outputs.
@@ -105,6 +105,15 @@ impl Layout {
         let links = &self.index().nodes[node];
         let waits = !(links.arrives.is_empty() && links.joins.is_empty() && links.barriers.is_empty());
         (links.edges.len() < 2 && !waits).then(|| links.edges.first().copied().unwrap_or(START))
+    }
+
+    /// A few names are quicker to compare than to hash.
+    #[inline]
+    pub(crate) fn channel_stored_as(&self, key: &str) -> Option<ChannelId> {
+        match self.wiring.channels {
+            few if few.len() <= 8 => few.iter().position(|channel| channel.key == key),
+            _ => self.index().channel_by_key.get(key).copied(),
+        }
     }
 
     pub(crate) fn channel_named(&self, name: &str) -> Option<ChannelId> {
@@ -185,16 +194,12 @@ impl Index {
             links.is_barrier = matches!(kind, Kind::Barrier(_));
             links.is_followed = links.lasts_one_step || !links.subscribers.is_empty() || !links.barriers.is_empty();
         }
-        let only_subscriber = |links: &ChannelLinks| {
-            let replaces = links.is_single_writer && !links.lasts_one_step && links.barriers.is_empty();
-            (replaces && links.subscribers.len() < 2).then(|| links.subscribers.first().copied().unwrap_or(START))
-        };
         let those = |test: &dyn Fn(ChannelId) -> bool| (0..wiring.channels.len()).filter(|&id| test(id)).collect();
         let is_eager =
             |&id: &NodeId| wiring.nodes[id].body.subscribe.iter().any(|&c| layout.channels[c].start_triggers);
         let eager: Vec<_> = (0..wiring.nodes.len()).filter(is_eager).collect();
         Index {
-            only_subscribers: channels.iter().map(only_subscriber).collect(),
+            in_place: Tables::new(layout, &channels),
             has_waits: !eager.is_empty()
                 || !wiring.joins.is_empty()
                 || channels.iter().any(|links| !links.barriers.is_empty()),

@@ -3,34 +3,51 @@
 
 use std::any::Any;
 
-use super::apply::Outcome;
-use super::{Cause, Effect, Effects, Engine, Stage};
-use crate::channel::{Channels, cell_mut};
+use super::apply::{Outcome, panicked};
+use super::layout::ChannelLinks;
+use super::{Cause, Effect, Effects, Engine, Layout, Stage, Task};
+use crate::channel::{Cell, Channels, Fold, cell_mut};
+use crate::error::contain;
 use crate::wiring::{ChannelId, NodeId, START};
 
-/// The state, lent to a lone task.
+/// How a channel takes a write in place.
+#[derive(Clone, Copy)]
+pub(crate) enum Taking {
+    /// It does not, so the write is an effect.
+    Later,
+    /// The write replaces its value and triggers this node. Nothing triggers [`START`], so here and below that stands
+    /// for no node.
+    Replace(NodeId),
+    /// Its reducer folds the write in, which triggers nothing.
+    Reduce(Fold),
+}
+
+/// The state, lent to a task whose writes no other could see.
 pub(crate) struct InPlace<'a> {
     pub(crate) state: &'a mut dyn Channels,
-    /// For each channel that a write simply replaces, its only subscriber. Nothing triggers [`START`], so here and
-    /// below that stands for no node.
-    subscribers: &'a [Option<NodeId>],
+    channels: &'a [Taking],
     /// The first node that the step has triggered. Any others are among the effects.
     pub(crate) next: NodeId,
 }
 
 impl InPlace<'_> {
     #[inline(always)]
-    pub(crate) fn takes(&self, channel: ChannelId) -> bool {
-        self.subscribers[channel].is_some()
+    pub(crate) fn taking(&self, channel: ChannelId) -> Taking {
+        self.channels[channel]
     }
 
     #[inline(always)]
-    pub(crate) fn set<S: Channels, T: 'static>(&mut self, channel: ChannelId, value: T, effects: &mut Effects) {
-        if let Some(subscriber) = self.subscribers[channel].filter(|&node| node != START) {
-            self.trigger(subscriber, effects);
-        }
+    pub(crate) fn set<S: Channels, T: 'static>(&mut self, channel: ChannelId, value: T) {
         let state = (self.state as &mut dyn Any).downcast_mut::<S>().expect("a function is bound to one graph");
         *cell_mut(state.cell_mut(channel)) = Some(value);
+    }
+
+    /// A refusal becomes an effect, so that it comes up where the write would have.
+    #[inline]
+    pub(crate) fn reduce(&mut self, channel: ChannelId, fold: Fold, write: &mut dyn Cell, effects: &mut Effects) {
+        if let Err(source) = contain(|| fold(self.state.cell_mut(channel), write)).unwrap_or_else(panicked) {
+            effects.list.push(Effect::Refused(channel, source));
+        }
     }
 
     #[inline(always)]
@@ -39,6 +56,41 @@ impl InPlace<'_> {
             self.next = node;
         } else if self.next != node {
             effects.goto(node);
+        }
+    }
+}
+
+/// How each channel takes a write in place, in each setting.
+pub(crate) struct Tables {
+    alone: Vec<Taking>,
+    /// In a subgraph that keeps its additions, to hand them back.
+    keeping: Vec<Taking>,
+    among_sends: Vec<Taking>,
+    never: Vec<Taking>,
+}
+
+impl Tables {
+    pub(super) fn new(layout: &Layout, links: &[ChannelLinks]) -> Self {
+        let taking = |(channel, links): (ChannelId, &ChannelLinks)| match links.subscribers[..] {
+            _ if links.lasts_one_step || !links.barriers.is_empty() => Taking::Later,
+            [] if links.is_single_writer => Taking::Replace(START),
+            [only] if links.is_single_writer => Taking::Replace(only),
+            [] if layout.wiring.channels[channel].kind.accumulates() => Taking::Reduce(layout.channels[channel].fold),
+            _ => Taking::Later,
+        };
+        let alone: Vec<_> = links.iter().enumerate().map(taking).collect();
+        let only = |keep: fn(&Taking) -> bool| -> Vec<_> {
+            alone.iter().map(|taking| Some(*taking).filter(keep).unwrap_or(Taking::Later)).collect()
+        };
+        let mut among_sends = only(|taking| matches!(taking, Taking::Reduce(_)));
+        for read in layout.wiring.nodes.iter().filter(|node| node.body.takes_payload).flat_map(|node| node.body.reads) {
+            among_sends[read.channel] = Taking::Later;
+        }
+        Tables {
+            keeping: only(|taking| matches!(taking, Taking::Replace(_))),
+            among_sends,
+            never: only(|_| false),
+            alone,
         }
     }
 }
@@ -57,8 +109,17 @@ impl Engine {
     /// and its node has an [`only_edge`](super::Layout::only_edge). The node in `next` can then take the state over.
     #[inline(always)]
     pub(crate) fn lend(&mut self) -> (InPlace<'_>, &mut Effects, &mut i64) {
-        let state = self.layout.own(&mut self.state);
-        (InPlace { state, subscribers: &self.index.only_subscribers, next: START }, &mut self.effects, &mut self.step)
+        let (state, tables) = (self.layout.own(&mut self.state), &self.index.in_place);
+        let channels = if self.added.is_some() { &tables.keeping } else { &tables.alone };
+        (InPlace { state, channels, next: START }, &mut self.effects, &mut self.step)
+    }
+
+    /// The same for a step of Sends that run in their order, and whose routes all stay effects.
+    #[inline(always)]
+    pub(crate) fn lend_to_sends(&mut self) -> (InPlace<'_>, &mut Effects, &mut [Task]) {
+        let (state, tables) = (self.layout.own(&mut self.state), &self.index.in_place);
+        let channels = if self.added.is_some() { &tables.never } else { &tables.among_sends };
+        (InPlace { state, channels, next: NodeId::MAX }, &mut self.effects, &mut self.tasks)
     }
 
     /// Folds the effects of the lone task's body.
@@ -88,6 +149,7 @@ impl Engine {
                 }
                 Effect::Goto(target) => self.trigger(target, Cause::Edge),
                 Effect::Send { node, payload } => self.send(node, payload),
+                Effect::Refused(channel, source) => return Err(self.refused(channel, source)),
                 other => drop(other),
             }
         }

@@ -22,5 +22,5 @@ pub use effect::{Ask, Effect, Effects};
 pub use ids::{CheckpointId, InterruptId, InvalidId, Namespace, TaskId};
 pub(crate) use ids::{Position, Segment, nonce};
 pub use layout::{Layout, Payload};
-pub(crate) use lone::InPlace;
+pub(crate) use lone::{InPlace, Taking};
 pub(crate) use state::{Cause, Engine, Pooled, Stage, Task};

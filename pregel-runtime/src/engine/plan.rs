@@ -183,6 +183,12 @@ impl Engine {
         Ok(())
     }
 
+    /// Whether the step's effects so far could hold too many Sends.
+    #[inline]
+    pub(crate) fn has_many_effects(&self) -> bool {
+        self.effects.list.len() > self.max_sends
+    }
+
     /// Refuses a step in mid-course, before the Sends of its many tasks fill memory. They are counted only when there
     /// are more effects than `count_past`, which then doubles.
     #[inline]

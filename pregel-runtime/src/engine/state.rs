@@ -258,6 +258,13 @@ impl Pooled {
     }
 }
 
+impl Pooled {
+    /// Takes the engine out. Nothing may use this until it is given one again.
+    pub(crate) fn lend_out(&mut self) -> Pooled {
+        Pooled(self.0.take())
+    }
+}
+
 impl Drop for Pooled {
     #[inline]
     fn drop(&mut self) {
@@ -282,13 +289,13 @@ impl Deref for Pooled {
 
     #[inline]
     fn deref(&self) -> &Engine {
-        self.0.as_ref().expect("it is taken only by `drop`")
+        self.0.as_ref().expect("it has not been lent out")
     }
 }
 
 impl DerefMut for Pooled {
     #[inline]
     fn deref_mut(&mut self) -> &mut Engine {
-        self.0.as_mut().expect("it is taken only by `drop`")
+        self.0.as_mut().expect("it has not been lent out")
     }
 }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use super::{CallFinish, CallStart, Lifecycle, Snapshot, Speaker, ToolEvent};
 use crate::checkpoint::Metadata;
-use crate::engine::view::{AnyNode, AnyValue, Interrupt, Shape, Untyped};
+use crate::engine::view::{AnyNode, AnyUpdate, AnyValue, Interrupt, Shape, Untyped};
 use crate::engine::{Layout, Namespace, TaskId};
 use crate::error::Error;
 
@@ -296,6 +296,12 @@ impl Part<Untyped> {
 }
 
 impl<G: Shape> Part<G> {
+    /// The update of a node that ran.
+    #[inline(always)]
+    pub(crate) fn update(node: AnyNode, update: AnyUpdate) -> Self {
+        Part::Update { node: G::node(node), update: G::update(update), cached: false, handled: false }
+    }
+
     /// The start or end of a subgraph that it tells of, at any depth.
     pub fn lifecycle(&self) -> Option<&Lifecycle> {
         match self {

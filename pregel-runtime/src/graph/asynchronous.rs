@@ -1,15 +1,26 @@
 //! The same calls as futures. They are `Send` and borrow nothing, and dropping one cancels its run.
 
+use std::sync::Arc;
+
 use super::run::boxed;
 use super::{Graph, GraphOutput, History, Start, StateUpdate};
 use crate::checkpoint::{ThreadFilter, ThreadInfo};
-use crate::driver::{self, Driven};
+use crate::driver::{self, Driven, Finished, Outcome, Request};
 use crate::engine::CheckpointId;
 use crate::engine::view::Shape;
 use crate::error::Error;
 use crate::event::{Snapshot, StreamMode};
 use crate::stream::AsyncStream;
-use crate::task::{Executor, Host, joined};
+use crate::task::{Executor, Halt, Host, Options, Program, joined};
+
+async fn invoke(options: Arc<Options>, program: &'static Program, request: Result<Request, Error>) -> Outcome {
+    let mut request = request?;
+    if driver::begin_async(&options, program, &mut request).await.map_err(Halt::into_error)? {
+        return Ok(Finished { engine: request.engine, paused: None });
+    }
+    let host = Host::new(options, Executor::Tokio, None);
+    Driven::new(host.clone(), boxed(host, program, Ok(request))).await
+}
 
 impl<G: Shape> Graph<G> {
     /// [`invoke`](Self::invoke) on tokio. Async nodes are polled together, and blocking ones never run on the executor.
@@ -17,8 +28,7 @@ impl<G: Shape> Graph<G> {
         &self,
         start: S,
     ) -> impl Future<Output = Result<GraphOutput<G>, Error>> + Send + use<G, S> {
-        let host = Host::new(self.options.clone(), Executor::Tokio, None);
-        let run = Driven::new(host.clone(), boxed(host, self.program, self.request(start)));
+        let run = invoke(self.options.clone(), self.program, self.request(start));
         async move { run.await.map(GraphOutput::new).map_err(|error| *error) }
     }
 
@@ -27,7 +37,7 @@ impl<G: Shape> Graph<G> {
         self.drive(self.request(start), modes)
     }
 
-    pub(super) fn drive(&self, request: Result<driver::Request, Error>, modes: StreamMode) -> AsyncStream<G> {
+    pub(super) fn drive(&self, request: Result<Request, Error>, modes: StreamMode) -> AsyncStream<G> {
         let host = Host::new(self.options.clone(), Executor::Tokio, Some(modes));
         let events = host.events.clone().unwrap_or_default();
         AsyncStream::new(events, Driven::new(host.clone(), boxed(host, self.program, request)))

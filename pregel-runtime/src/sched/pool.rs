@@ -9,7 +9,8 @@ use super::sync::{self, Condvar, Mutex, Scope, cores, lock, thread};
 
 pub(super) const NAME: &str = "pregel-worker";
 
-pub(super) type Job = Box<dyn FnOnce() + Send>;
+/// It calls what it is given once its work is done, and before it tells anyone. Whoever it tells then counts on its worker.
+pub(super) type Job = Box<dyn FnOnce(&dyn Fn()) + Send>;
 
 /// Tells one call's jobs from the others'.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,10 +29,11 @@ struct State {
     count: u64,
     /// How many more threads may start.
     budget: usize,
-    /// All workers, and those among them that wait for a job or have yet to look for their first.
+    /// All workers, and those among them that wait for a job, or are about to look for their first or their next.
     alive: usize,
     idle: usize,
     starting: usize,
+    returning: usize,
     finished: u64,
     closed: bool,
     /// The workers that were started outside any scope.
@@ -39,10 +41,14 @@ struct State {
 }
 
 impl State {
+    fn free(&self) -> usize {
+        self.idle + self.starting + self.returning
+    }
+
     /// Whether some job will find no worker until another ends. A nested call sleeps on a job only when this is false,
     /// so the last to fall asleep leaves a worker to spare, and they cannot all wait for each other.
     fn is_short(&self) -> bool {
-        self.closed || self.jobs.len() > (self.idle + self.starting).saturating_add(self.budget)
+        self.closed || self.jobs.len() > self.free().saturating_add(self.budget)
     }
 }
 
@@ -100,8 +106,7 @@ impl Pool {
     /// Up to the number of cores, every unattended job gets a worker. Past it, one starts at a time unless `eager`.
     fn start(self: &Arc<Self>, scope: Option<&Scope<'_>>, eager: bool) -> bool {
         let mut state = lock(&self.state);
-        let wanted =
-            state.jobs.len() > state.idle + state.starting && (eager || state.alive < cores() || state.starting == 0);
+        let wanted = state.jobs.len() > state.free() && (eager || state.alive < cores() || state.starting == 0);
         if !wanted || state.closed || state.budget == 0 {
             return false;
         }
@@ -145,9 +150,12 @@ impl Pool {
                     self.start(Some(scope), hires > 1);
                 }
                 hires = 1;
-                job();
+                job(&|| {
+                    let mut state = lock(&self.state);
+                    (state.finished, state.returning) = (state.finished + 1, state.returning + 1);
+                });
                 state = lock(&self.state);
-                state.finished += 1;
+                state.returning -= 1;
             } else if state.closed {
                 state.alive -= 1;
                 return;

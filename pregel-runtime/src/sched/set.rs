@@ -46,14 +46,15 @@ impl<F: Future> Set<F> {
         self.slots.len() - self.free.len()
     }
 
-    /// Polls a future for the first time, and keeps it unless it is ready.
-    pub(crate) fn start(&mut self, future: F) -> Option<F::Output> {
+    /// Makes a future in its slot, polls it for the first time, and keeps it unless it is ready.
+    #[inline]
+    pub(crate) fn start(&mut self, future: impl FnOnce() -> F) -> Option<F::Output> {
         let slot = self.free.pop().unwrap_or_else(|| {
             let slot = self.slots.len();
             self.slots.push((Box::pin(None), Arc::new(Slot(slot, self.woken.clone())).into()));
             slot
         });
-        self.slots[slot].0.set(Some(future));
+        self.slots[slot].0.set(Some(future()));
         self.poll(slot)
     }
 

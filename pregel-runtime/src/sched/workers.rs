@@ -47,8 +47,9 @@ impl Workers {
     ) -> impl Future<Output = T> + use<T, F> {
         let slot = Arc::new(Mutex::new((None, None::<Waker>)));
         let filled = slot.clone();
-        let job = Box::new(move || {
+        let job = Box::new(move |done: &dyn Fn()| {
             let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(job));
+            done();
             let mut slot = lock(&filled);
             slot.0 = Some(result);
             let waker = slot.1.take();
@@ -86,7 +87,7 @@ impl Workers {
             Poller::Helps => self.pool.take_back(self.call, When::Short),
             Poller::Reads => self.call_stand_in(),
         };
-        let has_helped = own.map(|job| job()).is_some();
+        let has_helped = own.map(|job| job(&|| {})).is_some();
         let mut timers = lock(&self.timers);
         if !timers.is_empty() {
             let now = Instant::now();
@@ -106,7 +107,7 @@ impl Workers {
         let work = move || {
             let mut next = lock(&given).take();
             while let Some(job) = next {
-                job();
+                job(&|| {});
                 let mut stand_in = lock(&shared);
                 next = pool.take_back(call, When::Always);
                 stand_in.is_at_work = next.is_some();

@@ -42,6 +42,9 @@ impl<G: Shape> Iterator for Stream<G> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
+        if let Some((_, node, update)) = self.run.stride() {
+            return Some(Ok(Part::update(node, update)));
+        }
         match self.run.next() {
             Some(event) => Some(Ok(event.into_part())),
             None => last_item(self.run.outcome.as_ref(), &mut self.has_ended),

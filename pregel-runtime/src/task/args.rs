@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::{AsyncCtx, Ctx, TaskContext};
 use crate::channel::{Cell, Channels, Value, cell_ref};
-use crate::engine::{Effects, InPlace};
+use crate::engine::{Effects, InPlace, Taking};
 use crate::error::{At, BoxError, Error};
-use crate::wiring::{ChannelId, NodeId, Wiring};
+use crate::wiring::{ChannelId, NodeId, START, Wiring};
 
 /// Why a function did not give its effects.
 pub enum Fault {
@@ -120,10 +120,26 @@ impl<'o, 'a> Out<'o, 'a> {
 
     #[inline(always)]
     pub fn put<S: Channels, W: Send + Sync + 'static>(&mut self, channel: ChannelId, write: W) {
-        match self.state {
-            Access::Alone(lent) if lent.takes(channel) => lent.set::<S, W>(channel, write, self.effects),
-            _ => self.effects.write(channel, write),
+        if let Access::Alone(lent) = self.state
+            && let Taking::Replace(subscriber) = lent.taking(channel)
+        {
+            if subscriber != START {
+                lent.trigger(subscriber, self.effects);
+            }
+            return lent.set::<S, W>(channel, write);
         }
+        self.add(channel, write);
+    }
+
+    /// It is made once for each type, where `put` is made for each graph too.
+    #[inline]
+    fn add<W: Send + Sync + 'static>(&mut self, channel: ChannelId, write: W) {
+        if let Access::Alone(lent) = self.state
+            && let Taking::Reduce(fold) = lent.taking(channel)
+        {
+            return lent.reduce(channel, fold, &mut Some(write), self.effects);
+        }
+        self.effects.write(channel, write);
     }
 
     #[inline(always)]

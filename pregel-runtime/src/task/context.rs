@@ -96,7 +96,7 @@ impl StepMemory {
     pub(crate) fn store(&self, session: &Session, id: TaskId, result: Blob) {
         const RECORD: u64 = 48;
         self.noted.fetch_add(result.bytes.len() as u64 + RECORD, Relaxed);
-        session.journal.note(&self.namespace, &Note::Call(id, result.clone()));
+        session.journal.note(&self.namespace, Note::Call(id, result.clone()));
         session.progress();
         lock(&self.calls).insert(id, result);
     }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use super::baton::Relay;
 use super::durable::Shared;
 use super::{Flow, Halt, Options, Session, Watch};
 use crate::checkpoint::{Durability, Journal};
@@ -42,6 +43,7 @@ pub(crate) struct Host {
     pub(crate) is_pulled: bool,
     /// Whether the stream is this call's own, and not that of the run around it.
     pub(crate) owns_events: bool,
+    pub(crate) relay: Relay,
     pub(crate) permits: Option<Arc<Permits>>,
     pub(crate) session: OnceLock<Arc<Session>>,
     /// Whether the thread that polls the call may be blocked.
@@ -68,6 +70,7 @@ impl Host {
             is_pulled: modes.is_some(),
             owns_events: modes.is_some(),
             permits: options.max_concurrency.map(|limit| Permits::new(limit, None)),
+            relay: Relay::default(),
             session: OnceLock::new(),
             may_block: AtomicBool::new(executor == Executor::Threads),
             #[cfg(feature = "tokio")]
@@ -173,6 +176,12 @@ impl Host {
     #[inline]
     pub(crate) fn may_block(&self) -> bool {
         self.may_block.load(Relaxed)
+    }
+
+    /// Whether this thread is the consumer of a blocking stream, and nothing else is shown its parts.
+    #[inline]
+    pub(crate) fn is_read_here(&self) -> bool {
+        self.is_pulled && self.executor == Executor::Threads && self.options.print.is_none()
     }
 
     pub(crate) fn has_workers(&self) -> bool {

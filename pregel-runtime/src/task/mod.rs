@@ -2,6 +2,7 @@
 
 #[allow(missing_docs, reason = "only generated code sees these")]
 mod args;
+mod baton;
 mod caching;
 mod context;
 mod control;
@@ -11,6 +12,7 @@ mod host;
 mod interrupt;
 mod mount;
 mod options;
+mod pace;
 mod policy;
 #[allow(missing_docs, reason = "only generated code sees these")]
 mod program;
@@ -19,6 +21,7 @@ mod watch;
 
 pub(crate) use args::Access;
 pub use args::{Args, Fault, Out};
+pub(crate) use baton::Baton;
 pub(crate) use caching::CacheSlot;
 pub use context::{AsyncCtx, Ctx, TaskContext};
 pub(crate) use context::{Origin, Results, StepMemory};
@@ -32,9 +35,10 @@ pub use interrupt::Interrupted;
 pub(crate) use mount::Mount;
 pub use options::Limits;
 pub(crate) use options::Options;
+pub(crate) use pace::{BRIEF, Stopwatch, TRIVIAL};
 pub(crate) use policy::Attempts;
 pub use policy::{CachePolicy, Fatal, Policy, Retry};
-pub(crate) use program::NodePlan;
 pub use program::{AnyContext, Blocking, Code, Lend, NodeCode, Program};
+pub(crate) use program::{Async, NodePlan};
 pub(crate) use session::Session;
 pub(crate) use watch::Watch;

@@ -2,11 +2,10 @@
 
 use std::any::Any;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use super::mount::Mount;
+use super::pace::Pace;
 use super::{Args, Fault, Policy};
 use crate::channel::Cell;
 use crate::engine::{Effects, Layout};
@@ -36,11 +35,13 @@ pub type Blocking = fn(&mut Args<'_>, &mut Effects) -> Result<(), Fault>;
 /// The future of an async node.
 pub type Pending<'a> = Pin<Box<dyn Future<Output = Result<(), Fault>> + Send + 'a>>;
 
+pub type Async = for<'a, 'b> fn(&'a mut Args<'b>, &'a mut Effects) -> Pending<'a>;
+
 #[derive(Clone, Copy)]
 pub enum Code {
     None,
     Sync(Blocking),
-    Async(for<'a, 'b> fn(&'a mut Args<'b>, &'a mut Effects) -> Pending<'a>),
+    Async(Async),
     Graph(fn() -> &'static Program, Option<Lend>),
 }
 
@@ -69,38 +70,18 @@ pub(crate) struct NodePlan {
     pub(crate) has_plain_routers: bool,
     /// Whether a step of it alone takes nothing but calls to its body, blocking or not, and to `routers`.
     pub(crate) is_bare: bool,
-    /// Whether it is bare and blocking, and runs in the step after whatever triggers it.
-    pub(crate) can_take_over: bool,
+    /// Whether it is bare and has no routers, so that its task ends with its body.
+    pub(crate) is_leaf: bool,
+    /// Whether it is bare, runs in the step after whatever triggers it, and has this kind of body.
+    pub(crate) takes_over_blocking: bool,
+    pub(crate) takes_over_async: bool,
     pub(crate) only_edge: Option<NodeId>,
     pub(crate) name: &'static str,
     /// Its blocking routers, by name.
     pub(crate) routers: Vec<(&'static str, Blocking)>,
     pub(crate) takes_ctx: bool,
     pub(crate) may_ask_parent: bool,
-    /// About how many nanoseconds its blocking body takes.
-    pace: AtomicU32,
-}
-
-impl NodePlan {
-    const UNKNOWN: u32 = u32::MAX;
-
-    #[inline]
-    pub(crate) fn pace(&self) -> u32 {
-        self.pace.load(Relaxed)
-    }
-
-    /// Believes a slow run at once and a fast one by degrees. Small changes are not stored, so that the runs on
-    /// other cores keep their copy.
-    #[inline]
-    pub(crate) fn measured(&self, took: Duration) {
-        const NOISE: u32 = 500;
-        let (old, took) = (self.pace(), u32::try_from(took.as_nanos()).unwrap_or(u32::MAX).min(Self::UNKNOWN - 1));
-        if old == Self::UNKNOWN || took > old.saturating_mul(2).saturating_add(NOISE) {
-            self.pace.store(took, Relaxed);
-        } else if old > NOISE && took < old / 2 {
-            self.pace.store(took.max(old / 4), Relaxed);
-        }
-    }
+    pub(super) pace: Pace,
 }
 
 impl Program {
@@ -146,7 +127,9 @@ impl Program {
             && self.layout.index().eager.is_empty();
         NodePlan {
             is_bare,
-            can_take_over: is_bare && matches!(code.body, Code::Sync(_)) && !node.deferred,
+            is_leaf: is_bare && node.routers.is_empty(),
+            takes_over_blocking: is_bare && matches!(code.body, Code::Sync(_)) && !node.deferred,
+            takes_over_async: is_bare && matches!(code.body, Code::Async(_)) && !node.deferred,
             only_edge: self.layout.only_edge(id),
             name: node.name,
             routers: node.routers.iter().zip(code.routers).filter_map(blocking).collect(),
@@ -157,7 +140,7 @@ impl Program {
             has_plain_routers,
             takes_ctx: node.body.takes_ctx,
             may_ask_parent: node.body.parent.is_some() || node.handler.is_some_and(|handler| handler.parent.is_some()),
-            pace: AtomicU32::new(if matches!(code.body, Code::Sync(_)) { NodePlan::UNKNOWN } else { 0 }),
+            pace: Pace::new(matches!(code.body, Code::Sync(_))),
             code,
             policy,
             mount,

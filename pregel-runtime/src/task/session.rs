@@ -60,7 +60,7 @@ impl Session {
         if refused.is_empty() {
             return false;
         }
-        self.journal.note("", &Note::Withdrawn(refused));
+        self.journal.note("", Note::Withdrawn(refused));
         true
     }
 }

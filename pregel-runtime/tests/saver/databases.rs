@@ -28,7 +28,7 @@ fn open(location: &str) -> Box<dyn Saver> {
 
 /// A commit of one record of `size` bytes, after `head`.
 pub fn step(token: u64, head: u64, size: usize) -> Commit {
-    let record = Record { seq: head + 1, namespace: String::new(), kind: RecordKind::Note, body: vec![7; size] };
+    let record = Record { seq: head + 1, namespace: String::new(), kind: RecordKind::Note, body: vec![7; size].into() };
     Commit { token, expected_head: head, head: head + 1, records: vec![record], ..Commit::default() }
 }
 

@@ -23,7 +23,7 @@ fn write_steps(path: &str, steps: u64) {
     let token = saver.claim("t", true).unwrap().token;
     for head in (0..steps).map(|step| step * 2) {
         let mut commit = Commit { head: head + 2, ..step(token, head, 1100) };
-        let body = vec![1; 100];
+        let body = vec![1; 100].into();
         commit.records.push(Record { seq: head + 2, namespace: String::new(), kind: RecordKind::Checkpoint, body });
         saver.commit("t", commit).unwrap();
     }

@@ -157,8 +157,11 @@ fn every_thread_of_the_fixture_is_listed_read_and_resumed() {
 fn the_fixture_holds_every_kind_of_record() {
     open_a_copy(|rig| {
         let read = |thread| Saver::read(&*rig.saver, thread, &Query::ALL).unwrap();
-        let bodies: Vec<u8> =
-            ["done", "failed", "forked", "paused"].into_iter().flat_map(read).flat_map(|record| record.body).collect();
+        let bodies: Vec<u8> = ["done", "failed", "forked", "paused"]
+            .into_iter()
+            .flat_map(read)
+            .flat_map(|record| Vec::from(record.body))
+            .collect();
         let kinds = "input loop update fork Set Add Clear Keep Forget Here In Edge Trigger Released Send Goto Handled \
                      Untracked Done Started Unrouted Failed Paused Command Answers Withdrawn Call Restart";
         // A variant is stored under its name, as a short MessagePack string.

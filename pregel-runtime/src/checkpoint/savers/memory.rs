@@ -109,7 +109,9 @@ impl Saver for MemorySaver {
             thread.insert(record);
         }
         thread.head = commit.head;
-        thread.info.metadata.extend(commit.metadata);
+        if !commit.metadata.is_empty() {
+            thread.info.metadata.extend(commit.metadata);
+        }
         thread.info.updated_at = SystemTime::now();
         if let Some(status) = commit.release {
             thread.token = None;

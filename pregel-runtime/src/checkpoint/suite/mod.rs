@@ -148,7 +148,7 @@ impl Owner<'_> {
 
 fn record(seq: u64, namespace: &str) -> Record {
     let kind = if seq.is_multiple_of(2) { RecordKind::Checkpoint } else { RecordKind::Note };
-    Record { seq, namespace: namespace.to_owned(), kind, body: seq.to_le_bytes().to_vec() }
+    Record { seq, namespace: namespace.to_owned(), kind, body: seq.to_le_bytes().to_vec().into() }
 }
 
 macro_rules! assert_refused {

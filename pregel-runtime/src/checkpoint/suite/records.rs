@@ -56,7 +56,7 @@ pub(super) fn bodies_and_extreme_numbers_come_back_exactly(subject: &Subject<'_>
     let large = (0..3_000_000_u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 24) as u8).collect();
     let mut log: Vec<_> = (1..=2000).chain([1 << 32, MAX_SEQ - 1, MAX_SEQ]).map(|seq| record(seq, "")).collect();
     for (record, body) in log.iter_mut().zip([vec![], vec![0], (0..=255).collect(), large]) {
-        record.body = body;
+        record.body = body.into();
     }
     let mut owner = subject.own("a")?;
     owner.add(&log)?;

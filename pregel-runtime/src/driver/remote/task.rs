@@ -173,7 +173,7 @@ async fn run(host: Arc<Host>, program: &'static Program, attempt: Attempt) -> Re
             _ => return Err(*halt.into_error()),
         };
         let status = if session.withdraw() { ThreadStatus::Paused } else { end.status() };
-        journal.note("", &Receipt::Stopped(key, Stop { rank: halt.rank(), end, status }).note());
+        journal.note("", Receipt::Stopped(key, Stop { rank: halt.rank(), end, status }).note());
     }
     Ok(host.io(true, move || journal.flush()).await?)
 }

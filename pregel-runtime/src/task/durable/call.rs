@@ -119,7 +119,7 @@ async fn together<F: Future>(futures: Vec<F>, window: usize) -> Vec<F::Output> {
         while running.len() < window
             && let Some((index, future)) = futures.next()
         {
-            ended.extend(running.start(async move { (index, future.await) }));
+            ended.extend(running.start(|| async move { (index, future.await) }));
         }
         if running.len() == 0 {
             ended.sort_unstable_by_key(|(index, _)| *index);

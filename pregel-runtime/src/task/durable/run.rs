@@ -159,12 +159,12 @@ impl Job {
             // The result is kept on the task's own thread, since an async caller may be gone by then.
             TaskBody::Sync(function) => {
                 let (job, ctx) = (self.clone(), Ctx(task));
+                // The permit comes back with the result, so that the next task finds this one's worker free.
                 let run = move || {
-                    let _permit = permit;
-                    ctx.origin.host.check(ctx.origin.watch.as_ref())?;
-                    job.finish(&ctx, contain(|| function(&job.input, &ctx)))
+                    let ready = ctx.origin.host.check(ctx.origin.watch.as_ref());
+                    (ready.and_then(|()| job.finish(&ctx, contain(|| function(&job.input, &ctx)))), permit)
                 };
-                if alone && host.may_block() { run() } else { host.offload(run).await }
+                if alone && host.may_block() { run().0 } else { host.offload(run).await.0 }
             }
         }
     }

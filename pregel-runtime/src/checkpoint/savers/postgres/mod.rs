@@ -154,7 +154,7 @@ fn bytes(text: &str) -> Vec<u8> {
 fn commit_params(thread: &str, id: i64, commit: Commit) -> Params {
     let remove = commit.remove.iter().filter(|seqs| !seqs.is_empty());
     let (lows, highs): (Vec<_>, Vec<_>) = remove.map(|seqs| (signed(*seqs.start()), signed(*seqs.end()))).unzip();
-    let columns = |r: Record| (signed(r.seq), rows::kind_code(r.kind), r.namespace.into_bytes(), r.body);
+    let columns = |r: Record| (signed(r.seq), rows::kind_code(r.kind), r.namespace.into_bytes(), Vec::from(r.body));
     let (seqs, kinds, namespaces, bodies): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
         commit.records.into_iter().map(columns).collect();
     let (keys, values): (Vec<_>, Vec<_>) =
@@ -183,7 +183,7 @@ fn record(row: &Row) -> Result<Record, SaverError> {
         seq: rows::unsigned(column(row, "seq")?)?,
         namespace: rows::text(column(row, "namespace")?)?,
         kind: rows::kind(column(row, "kind")?)?,
-        body: column(row, "body")?,
+        body: column::<Vec<u8>>(row, "body")?.into(),
     })
 }
 

@@ -39,7 +39,12 @@ pub(super) fn records(connection: &Connection, thread: &str, query: &Query<'_>) 
         query.limit.map_or(i64::MAX, signed),
     );
     let decode = |(seq, namespace, kind, body)| -> Result<_, SaverError> {
-        Ok(Record { seq: rows::unsigned(seq)?, namespace: rows::text(namespace)?, kind: rows::kind(kind)?, body })
+        Ok(Record {
+            seq: rows::unsigned(seq)?,
+            namespace: rows::text(namespace)?,
+            kind: rows::kind(kind)?,
+            body: Vec::<u8>::into(body),
+        })
     };
     connection.prepare_cached(&records_sql(query))?.query_map(params, |row| row.try_into().map(decode))?.collect()
 }

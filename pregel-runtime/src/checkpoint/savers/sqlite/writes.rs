@@ -73,7 +73,7 @@ pub(super) fn commit(connection: &Connection, id: &[u8], commit: &Commit) -> Out
     let mut insert = connection.prepare_cached("INSERT INTO pregel_records VALUES (?1, ?2, ?3, ?4, ?5)")?;
     for record in &commit.records {
         let kind = rows::kind_code(record.kind);
-        insert.execute((thread, signed(record.seq), record.namespace.as_bytes(), kind, &record.body))?;
+        insert.execute((thread, signed(record.seq), record.namespace.as_bytes(), kind, &*record.body))?;
     }
     // The clock is read last: no renewal gets through while a long commit holds the lock.
     let (now, until) = lease();
