@@ -169,10 +169,8 @@ impl Level<'_> {
                 host.demand(self.site.depth == 0).await;
             }
             self.begin_step(outer.as_ref());
-            if !self.core.run_alone(&self.site)
-                && !(is_async && self.core.run_alone_async(&self.site).await)
-                && let Some(next) = self.core.run_brief(&self.site)
-            {
+            let ran = self.core.run_alone(&self.site) || is_async && self.core.run_alone_async(&self.site).await;
+            if !ran && let Some(next) = self.core.run_brief(&self.site) {
                 // Boxed, so that the future of a run that never waits here stays small.
                 Box::pin(self.core.run_all(&self.site, next)).await;
             }
