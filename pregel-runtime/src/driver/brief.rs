@@ -4,37 +4,35 @@ use std::time::Instant;
 
 use super::level::Core;
 use super::site::Site;
-use crate::engine::{Effect, Stage};
+use super::sprint::Sprint;
+use crate::engine::{Effect, Engine, Stage, Task};
 use crate::error::contain;
-use crate::task::{Access, Args, BRIEF, Code, Fault, Halt, NodePlan, Stopwatch, TRIVIAL};
+use crate::task::{Access, Args, BRIEF, Code, Fault, Flow, NodePlan, Stopwatch, TRIVIAL};
+
+/// Whether these tasks' blocking bodies are all known to be too short to hand out.
+#[inline]
+fn are_brief(nodes: &[NodePlan], tasks: &[Task]) -> bool {
+    let (mut slowest, mut total) = (0, 0);
+    for task in tasks.iter().filter(|task| task.stage == Stage::Fresh) {
+        let pace = nodes[task.node].pace();
+        (slowest, total) = (slowest.max(pace), total + u64::from(pace));
+    }
+    slowest < TRIVIAL || total < u64::from(BRIEF)
+}
 
 impl Core {
-    /// Whether the step's blocking tasks are all known to be too short to hand out.
-    fn is_brief(&self, site: &Site<'_>) -> bool {
-        let (mut slowest, mut total) = (0, 0);
-        for task in self.engine.tasks.iter().filter(|task| task.stage == Stage::Fresh) {
-            let pace = site.nodes[task.node].pace();
-            (slowest, total) = (slowest.max(pace), total + u64::from(pace));
-        }
-        slowest < TRIVIAL || total < u64::from(BRIEF)
-    }
-
     /// Whether the step's blocking tasks had best run on this thread. Under a limit, every body beside others needs a
     /// permit, which only a future can wait for.
     pub(super) fn stays_here(&self, site: &Site<'_>) -> bool {
-        site.host.permits.is_none() && !(site.alone && self.engine.tasks.len() == 1) && self.is_brief(site)
+        site.host.permits.is_none()
+            && !(site.alone && self.engine.tasks.len() == 1)
+            && are_brief(site.nodes, &self.engine.tasks)
     }
 
     /// Runs what it can of a brief step. Gives the first task that is left, if any is.
     pub(super) fn run_brief(&mut self, site: &Site<'_>) -> Option<usize> {
-        let is_leaf = |task: &crate::engine::Task| task.payload.is_some() && site.nodes[task.node].is_leaf;
-        let next = if !site.host.may_block() || !self.stays_here(site) {
-            0
-        } else if site.sprints && self.engine.tasks.iter().all(is_leaf) {
-            self.run_sends(site)
-        } else {
-            self.run_while_fast(site, 0, u32::MAX)
-        };
+        let next =
+            if site.host.may_block() && self.stays_here(site) { self.run_while_fast(site, 0, u32::MAX) } else { 0 };
         Some(next).filter(|&next| next < self.engine.tasks.len())
     }
 
@@ -47,39 +45,35 @@ impl Core {
             if !self.is_simple(site, task) || is_fresh && plan.pace() > limit {
                 return task;
             }
-            let watch = watch.get_or_insert_with(Stopwatch::start);
-            if site.sprints && is_fresh && plan.is_leaf {
-                self.call_leaf(site, task, plan);
-            } else {
-                self.run_here(site, task);
+            if self.engine.tasks[task].stage == Stage::Done {
+                continue;
             }
+            let watch = watch.get_or_insert_with(Stopwatch::start);
+            self.run_here(site, task);
             if !watch.lap(is_fresh.then_some(plan), Instant::now()) || self.engine.has_many_effects() {
                 return task + 1;
             }
         }
         self.engine.tasks.len()
     }
+}
 
-    #[inline(always)]
-    fn call_leaf(&mut self, site: &Site<'_>, index: usize, plan: &NodePlan) {
-        let (engine, Code::Sync(function)) = (&mut *self.engine, plan.code.body) else { return };
-        let (task, start) = (&mut engine.tasks[index], engine.effects.list.len());
-        let mut args = site.args(&*engine.state, task.payload.as_deref(), &[]);
-        match site.call(plan.name, function, &mut args, &mut engine.effects) {
-            Ok(()) => (task.effects, task.stage) = (start..engine.effects.list.len(), Stage::Done),
-            Err(halt) => self.stop(site, index, *halt),
+impl Sprint<'_> {
+    /// Runs and applies a brief step of leaves, and says whether it did. At a task that fails or turns slow it leaves the
+    /// rest of the step to the level.
+    #[inline(never)]
+    pub(super) fn run_leaves(&mut self, engine: &mut Engine, alone: bool) -> Flow<bool> {
+        let nodes = self.nodes;
+        let is_ready = |task: &Task| task.stage == Stage::Fresh && nodes[task.node].is_blocking_leaf;
+        if !(engine.tasks.iter().all(is_ready) && are_brief(nodes, &engine.tasks)) {
+            return Ok(false);
         }
-    }
-
-    /// The same for a step of nothing but Sends to leaves. They run in fold order, so a write that none of them could
-    /// see is folded at once.
-    fn run_sends(&mut self, site: &Site<'_>) -> usize {
-        let (max_effects, mut next) = (self.engine.max_sends, 0);
+        let (max_effects, count, mut next) = (engine.max_sends, engine.tasks.len(), 0);
         let ran = contain(|| {
-            let (state, effects, tasks) = self.engine.lend_to_sends();
-            let (mut args, mut watch) = (Args::new(Access::Alone(state), &**site.context()), Stopwatch::start());
+            let (state, effects, tasks) = engine.lend_to_leaves();
+            let (mut args, mut watch) = (Args::new(Access::Alone(state), self.context), Stopwatch::start());
             for task in tasks {
-                let (plan, start) = (&site.nodes[task.node], effects.list.len());
+                let (plan, start) = (&nodes[task.node], effects.list.len());
                 let Code::Sync(function) = plan.code.body else { break };
                 (args.payload, next) = (task.payload.as_deref(), next + 1);
                 function(&mut args, effects)?;
@@ -87,16 +81,22 @@ impl Core {
                 // Writes after an overwrite are dropped, and must not reach the reducer.
                 let overwrites = |effect: &Effect| matches!(effect, Effect::Write { overwrite: true, .. });
                 let must_stop = effects.list.len() > max_effects || effects.list[start..].iter().any(overwrites);
-                if !watch.lap(Some(plan), Instant::now()) || must_stop {
+                // With nothing left to hand out, the last task's time makes no difference.
+                if alone && next == count || !watch.lap(Some(plan), Instant::now()) || must_stop {
                     break;
                 }
             }
             Ok(())
         });
         if let Some(fault) = ran.map(Result::err).transpose() {
-            let name = site.nodes[self.engine.tasks[next - 1].node].name;
-            self.stop(site, next - 1, Halt::Failed(Fault::blame(fault, site.layout().wiring, site.step, name)));
+            let error = Fault::blame(fault, engine.layout.wiring, engine.step, nodes[engine.tasks[next - 1].node].name);
+            engine.give(next - 1, [Effect::Failed(Box::new(error))], Stage::Routing);
+            return Ok(false);
         }
-        next
+        if next == count {
+            engine.fold()?;
+            engine.advance()?;
+        }
+        Ok(next == count)
     }
 }

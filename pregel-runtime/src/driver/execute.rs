@@ -123,6 +123,11 @@ impl Core {
     #[inline]
     fn conclude(&mut self, site: &Site<'_>, task: usize, routes: bool, cached: bool) -> Flow {
         let plan = &site.nodes[self.engine.tasks[task].node];
+        if let [Effect::Failed(error)] = self.engine.effects_of(task) {
+            let error = Error::clone(error);
+            self.engine.give(task, [], Stage::Fresh);
+            return Err(error.into());
+        }
         if plan.may_ask_parent {
             self.ask_parent(site, task)?;
         }

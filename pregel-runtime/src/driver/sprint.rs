@@ -1,4 +1,4 @@
-//! Runs of one-task steps that nothing watches, saves, times or pauses. A feature that is not in use is ruled out
+//! Runs of plain steps that nothing watches, saves, times or pauses. A feature that is not in use is ruled out
 //! once for the whole run of steps, and not again at each.
 
 use std::any::Any;
@@ -16,8 +16,8 @@ use crate::task::{
 use crate::wiring::{NodeId, START};
 
 pub(super) struct Sprint<'a> {
-    nodes: &'static [NodePlan],
-    context: &'a (dyn Any + Send + Sync),
+    pub(super) nodes: &'static [NodePlan],
+    pub(super) context: &'a (dyn Any + Send + Sync),
     /// Absent if nothing can cancel the call, which then needs none until it has to wait.
     host: Option<&'a Host>,
     may_block: bool,
@@ -80,7 +80,7 @@ impl<'a> Sprint<'a> {
         Fault::blame(fault, engine.layout.wiring, engine.step, self.calling).into()
     }
 
-    /// Runs steps for as long as each is one blocking call. Beside other levels they are timed, so that a node which
+    /// Runs steps for as long as each is one blocking call, or several brief ones. Beside other levels they are timed, so that a node which
     /// turns slow does not keep those waiting again.
     #[inline(never)]
     pub(super) fn run(&mut self, engine: &mut Engine, alone: bool) -> Flow {
@@ -90,7 +90,14 @@ impl<'a> Sprint<'a> {
 
     #[inline(always)]
     fn steps<const TIMED: bool>(&mut self, engine: &mut Engine) -> Flow {
-        while let Some((node, stage)) = self.bare_task(engine) {
+        loop {
+            let Some((node, stage)) = self.bare_task(engine) else {
+                let is_wide = engine.tasks.last().is_some_and(|last| engine.tasks.len() > 1 || last.payload.is_some());
+                if is_wide && self.may_block && self.may_run(engine.step) && self.run_leaves(engine, !TIMED)? {
+                    continue;
+                }
+                break;
+            };
             let (mut left, mut on_time) = (Left::at(node), true);
             if stage == Stage::Fresh {
                 let plan = &self.nodes[node];

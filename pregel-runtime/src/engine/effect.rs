@@ -1,7 +1,7 @@
 //! What a task asks for. Nothing takes effect until its step is applied.
 
 use crate::channel::{Codec, Value, cell_mut};
-use crate::error::BoxError;
+use crate::error::{BoxError, Error};
 use crate::wiring::{ChannelId, NodeId};
 
 /// One request of a task.
@@ -22,6 +22,8 @@ pub enum Effect {
     Parent(Box<Ask>),
     /// A write that was folded in place, and that its reducer refused.
     Refused(ChannelId, BoxError),
+    /// The task has run and failed, which its level has yet to learn.
+    Failed(Box<Error>),
     /// What is left once an effect has been moved out.
     Spent,
 }

@@ -114,11 +114,12 @@ impl Engine {
         (InPlace { state, channels, next: START }, &mut self.effects, &mut self.step)
     }
 
-    /// The same for a step of Sends that run in their order, and whose routes all stay effects.
+    /// The same for a step whose tasks run in their order and have no routers. Only if all are Sends can they fold in place.
     #[inline(always)]
-    pub(crate) fn lend_to_sends(&mut self) -> (InPlace<'_>, &mut Effects, &mut [Task]) {
+    pub(crate) fn lend_to_leaves(&mut self) -> (InPlace<'_>, &mut Effects, &mut [Task]) {
         let (state, tables) = (self.layout.own(&mut self.state), &self.index.in_place);
-        let channels = if self.added.is_some() { &tables.never } else { &tables.among_sends };
+        let channels =
+            if self.added.is_none() && self.tasks[0].payload.is_some() { &tables.among_sends } else { &tables.never };
         (InPlace { state, channels, next: NodeId::MAX }, &mut self.effects, &mut self.tasks)
     }
 

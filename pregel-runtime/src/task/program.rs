@@ -70,8 +70,8 @@ pub(crate) struct NodePlan {
     pub(crate) has_plain_routers: bool,
     /// Whether a step of it alone takes nothing but calls to its body, blocking or not, and to `routers`.
     pub(crate) is_bare: bool,
-    /// Whether it is bare and has no routers, so that its task ends with its body.
-    pub(crate) is_leaf: bool,
+    /// Whether it is bare, blocking and has no routers, so that its task ends with its body.
+    pub(crate) is_blocking_leaf: bool,
     /// Whether it is bare, runs in the step after whatever triggers it, and has this kind of body.
     pub(crate) takes_over_blocking: bool,
     pub(crate) takes_over_async: bool,
@@ -127,7 +127,7 @@ impl Program {
             && self.layout.index().eager.is_empty();
         NodePlan {
             is_bare,
-            is_leaf: is_bare && node.routers.is_empty(),
+            is_blocking_leaf: is_bare && node.routers.is_empty() && matches!(code.body, Code::Sync(_)),
             takes_over_blocking: is_bare && matches!(code.body, Code::Sync(_)) && !node.deferred,
             takes_over_async: is_bare && matches!(code.body, Code::Async(_)) && !node.deferred,
             only_edge: self.layout.only_edge(id),
