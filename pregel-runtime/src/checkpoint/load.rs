@@ -90,6 +90,7 @@ impl Notes {
             Note::Withdrawn(ids) => self.answers.retain(|id, _| !ids.contains(id)),
             Note::Call(id, result) => drop(self.calls.insert(id, result)),
             Note::Receipt(receipt) => self.receipts.push((seq, receipt)),
+            Note::Remembered(_) => {}
             Note::Restart => {
                 self.tasks.values_mut().for_each(|progress| progress.result = None);
                 self.answers.clear();

@@ -80,11 +80,28 @@ impl Reader {
         mut through: u64,
         mut rewind: Option<Rewind>,
     ) -> Result<Option<Checkpoint>, Error> {
+        let mut remembered = None::<Vec<u64>>;
         loop {
             let Some(found) = self.latest(namespace, through)? else { return Ok(None) };
-            let Some(back) = rewind.filter(|back| found.head.seq() < back.since) else { return Ok(Some(found)) };
+            let seq = found.head.seq();
+            if remembered.as_ref().is_some_and(|remembered| !remembered.contains(&seq)) {
+                let Some(before) = seq.checked_sub(1) else { return Ok(None) };
+                through = before;
+                continue;
+            }
+            let Some(back) = rewind.take().filter(|back| seq < back.since) else { return Ok(Some(found)) };
             through = through.min(back.through);
-            rewind = self.latest("", back.through)?.and_then(|root| root.head.rewind);
+            let seqs = back.through..=back.through.min(MAX_SEQ);
+            match self.read(&Query { namespace: Some(""), seqs, ..Query::ALL })?.first() {
+                Some(root) if root.kind == RecordKind::Checkpoint => {
+                    rewind = open::<Checkpoint>(root)?.head.rewind.filter(|earlier| earlier.through < back.through);
+                }
+                Some(pruned) => match open(pruned)? {
+                    Note::Remembered(seqs) => remembered = Some(seqs),
+                    _ => return Err(corrupt(pruned.seq, "a branch goes back to it, and it is no checkpoint")),
+                },
+                None => {}
+            }
         }
     }
 

@@ -177,6 +177,8 @@ pub(crate) enum Note {
     Restart,
     /// What a remote run has handed out, or how it or one of its tasks ended.
     Receipt(Blob),
+    /// In place of a pruned checkpoint that a branch went back to: where its subgraphs' memories are.
+    Remembered(Vec<u64>),
 }
 
 impl Stored {

@@ -129,18 +129,19 @@ pub(crate) fn prune(journal: &Arc<Journal>, keep: usize) -> Result<usize, Error>
     })?;
     // Before the cut, a subgraph with memory per thread keeps its last checkpoint on each branch that stays.
     let branches: BTreeSet<_> = roots.iter().map(|root| root.head.rewind).collect();
-    // The checkpoints that a rewind leads through are about to go, so it must lead straight to that memory.
-    let mut shortened = BTreeMap::new();
+    // The checkpoints that a branch went back to are about to go, so a note in each one's place says where it led.
+    let mut remembered = BTreeMap::<u64, BTreeSet<u64>>::new();
     for rewind in branches {
-        let mut through = 0;
+        let mut from_before = BTreeSet::new();
         for namespace in &remembering {
             let Some(last) = reader.latest_on_branch(namespace, cut - 1, rewind)? else { continue };
             let seq = last.head.seq();
-            through = if rewind.is_some_and(|back| seq < back.since) { through.max(seq) } else { through };
+            from_before.extend(rewind.filter(|back| seq < back.since).map(|_| seq));
             removed -= usize::from(kept.insert(seq, last.record(namespace)).is_none());
         }
-        let is_cut = |back: &Rewind| back.through < cut && back.through != through && !remembering.is_empty();
-        shortened.extend(rewind.filter(is_cut).map(|back| (back, Rewind { through, ..back })));
+        if let Some(back) = rewind.filter(|back| back.through < cut && !remembering.is_empty()) {
+            remembered.entry(back.through).or_default().append(&mut from_before);
+        }
     }
 
     let mut rewritten = Vec::new();
@@ -154,13 +155,12 @@ pub(crate) fn prune(journal: &Arc<Journal>, keep: usize) -> Result<usize, Error>
             (checkpoint.base, checkpoint.head.from) = (None, record.seq);
         }
         checkpoint.head.parent.take_if(|_| orphaned);
-        let shorter = checkpoint.head.rewind.and_then(|back| shortened.get(&back).copied());
-        checkpoint.head.rewind = shorter.or(checkpoint.head.rewind);
-        if uprooted || orphaned || shorter.is_some() || record.seq < cut {
+        if uprooted || orphaned || record.seq < cut {
             rewritten.push(checkpoint.record(&record.namespace));
         }
     }
     journal.remove(rewritten.iter().map(|record| record.seq..=record.seq).chain([0..=cut - 1]));
-    rewritten.into_iter().for_each(|record| journal.push(record));
+    let notes = remembered.into_iter().map(|(seq, seqs)| Note::Remembered(seqs.into_iter().collect()).record(seq, ""));
+    rewritten.into_iter().chain(notes).for_each(|record| journal.push(record));
     Ok(removed)
 }
