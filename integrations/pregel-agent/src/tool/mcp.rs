@@ -1,36 +1,76 @@
 //! The tools of an MCP server, through `rmcp`.
 
 use std::fmt;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
+use futures_util::lock::Mutex;
 use pregel_runtime::BoxError;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, JsonObject, ResourceContents};
 use rmcp::service::RunningService;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{RoleClient, ServiceExt};
+use rmcp::{RoleClient, ServiceError, ServiceExt};
 
 use super::Tool;
 use super::set::is_name_char;
 use crate::message::{Block, Content};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
+const CONNECT: &str = "connect to the MCP server";
 
 /// A connection to an MCP server. It closes when this and all of its tools are dropped.
 ///
 /// ```no_run
 /// # use pregel_agent::prelude::*;
 /// # async fn example(agent: Agent) -> Result<(), BoxError> {
-/// let mut command = std::process::Command::new("python3");
-/// command.arg("server.py");
-/// let agent = agent.tools(Mcp::spawn(command).await?.tools().await?);
+/// let server = Mcp::spawn(|| {
+///     let mut command = std::process::Command::new("python3");
+///     command.arg("server.py");
+///     command
+/// });
+/// let agent = agent.tools(server.await?.tools().await?);
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
 pub struct Mcp {
-    client: Arc<RunningService<RoleClient, ()>>,
+    link: Arc<Link>,
     timeout: Duration,
+}
+
+type Client = RunningService<RoleClient, ()>;
+
+/// A connection, and the way to make it again.
+struct Link {
+    dial: Box<dyn Fn() -> BoxFuture<'static, Result<Client, McpError>> + Send + Sync>,
+    /// It is held while connecting, so that calls that find the connection lost share one new one.
+    client: Mutex<Option<Arc<Client>>>,
+}
+
+impl Link {
+    async fn client(&self) -> Result<Arc<Client>, McpError> {
+        let mut client = self.client.lock().await;
+        match client.as_ref().filter(|client| !client.is_transport_closed()) {
+            Some(open) => Ok(open.clone()),
+            None => Ok(client.insert(Arc::new((self.dial)().await?)).clone()),
+        }
+    }
+
+    /// A request that meets a lost connection fails and is not sent again, because it may have taken effect.
+    async fn request<T, F>(&self, send: impl FnOnce(Arc<Client>) -> F) -> Result<T, BoxError>
+    where
+        F: Future<Output = Result<T, ServiceError>>,
+    {
+        let used = self.client().await?;
+        let outcome = send(used.clone()).await;
+        // A request can learn of the loss before the client shows it.
+        if matches!(outcome, Err(ServiceError::TransportClosed)) {
+            self.client.lock().await.take_if(|client| Arc::ptr_eq(client, &used));
+        }
+        Ok(outcome?)
+    }
 }
 
 /// An MCP server could not be reached, or did not answer.
@@ -58,13 +98,16 @@ async fn within<T, E: Into<BoxError>>(
 }
 
 impl Mcp {
-    /// Starts a server that talks on its standard input and output. It inherits this process's environment, API keys
-    /// included, unless the command clears it.
-    pub async fn spawn(command: std::process::Command) -> Result<Self, McpError> {
-        let doing = format!("start the MCP server {:?}", command.get_program());
-        let mut command = tokio::process::Command::from(command);
-        command.kill_on_drop(true);
-        Self::connect(TokioChildProcess::new(command).map_err(|error| McpError::new(doing, error))?).await
+    /// Starts a server that talks on its standard input and output, and starts it again for the next call if it dies.
+    /// It inherits this process's environment, API keys included, unless the command clears it.
+    pub async fn spawn(command: impl Fn() -> Command + Send + Sync + 'static) -> Result<Self, McpError> {
+        Self::connect(move || {
+            let mut command = tokio::process::Command::from(command());
+            let program = command.as_std().get_program().to_owned();
+            command.kill_on_drop(true);
+            TokioChildProcess::new(command).map_err(|error| format!("{program:?} does not start: {error}").into())
+        })
+        .await
     }
 
     /// Connects to a server over Streamable HTTP, with a bearer token if it needs one.
@@ -72,16 +115,28 @@ impl Mcp {
         let client = crate::http::client().map_err(|error| McpError::new("make an HTTP client", error))?;
         let config = StreamableHttpClientTransportConfig::with_uri(url);
         let config = token.into_iter().fold(config, StreamableHttpClientTransportConfig::auth_header);
-        Self::connect(StreamableHttpClientTransport::with_client(client, config)).await
+        Self::connect(move || Ok(StreamableHttpClientTransport::with_client(client.clone(), config.clone()))).await
     }
 
-    /// Connects over any transport of `rmcp`.
-    pub async fn connect<E, A>(transport: impl IntoTransport<RoleClient, E, A>) -> Result<Self, McpError>
+    /// Connects over any transport of `rmcp`. The function is called again whenever a call finds the connection lost.
+    pub async fn connect<T, E, A>(
+        transport: impl Fn() -> Result<T, BoxError> + Send + Sync + 'static,
+    ) -> Result<Self, McpError>
     where
+        T: IntoTransport<RoleClient, E, A> + Send + 'static,
         E: std::error::Error + Send + Sync + 'static,
+        A: 'static,
     {
-        let client = within(TIMEOUT, "connect to the MCP server", ().serve(transport)).await?;
-        Ok(Mcp { client: Arc::new(client), timeout: TIMEOUT })
+        let dial = move || -> BoxFuture<'static, _> {
+            let transport = transport();
+            Box::pin(async move {
+                let transport = transport.map_err(|error| McpError::new(CONNECT, error))?;
+                within(TIMEOUT, CONNECT, ().serve(transport)).await
+            })
+        };
+        let link = Link { dial: Box::new(dial), client: Mutex::new(None) };
+        link.client().await?;
+        Ok(Mcp { link: Arc::new(link), timeout: TIMEOUT })
     }
 
     /// How long the server may take for a call. The default is 5 minutes.
@@ -92,7 +147,8 @@ impl Mcp {
 
     /// The server's tools. In their names, a character that providers refuse becomes `_`.
     pub async fn tools(&self) -> Result<Vec<Tool>, McpError> {
-        let listed = within(TIMEOUT, "list the MCP server's tools", self.client.list_all_tools()).await?;
+        let listed = self.link.request(|client| async move { client.list_all_tools().await });
+        let listed = within(TIMEOUT, "list the MCP server's tools", listed).await?;
         Ok(listed.into_iter().map(|tool| self.tool(tool)).collect())
     }
 
@@ -101,7 +157,10 @@ impl Mcp {
         let (description, schema) = (tool.description.unwrap_or_default(), Arc::unwrap_or_clone(tool.input_schema));
         Tool::with_schema(name, description, schema, move |args: JsonObject, _| {
             let (server, call) = (server.clone(), CallToolRequestParams::new(tool.name.clone()).with_arguments(args));
-            async move { content(within(server.timeout, "call the MCP server", server.client.call_tool(call)).await?) }
+            async move {
+                let result = server.link.request(|client| async move { client.call_tool(call).await });
+                content(within(server.timeout, "call the MCP server", result).await?)
+            }
         })
     }
 }

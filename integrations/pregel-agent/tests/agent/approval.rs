@@ -85,3 +85,19 @@ async fn a_tools_own_question_pauses_the_run_and_is_no_error() {
     assert_eq!(events.iter().map(|part| json!(part.data())["event"].clone()).collect::<Vec<_>>(), ["tool-started"]);
     assert_eq!(finish(&graph, Command::resume("Ada")).await.messages[2].text(), "Ada");
 }
+
+#[tokio::test]
+async fn ending_an_open_step_keeps_the_finished_results_for_the_next_input() {
+    let notes = Notes::default();
+    let calls = [noting("a"), call("b", "guarded", json!({"text": "b"}))];
+    let model = Scripted::new([Message::calls(calls), Message::assistant("done")]);
+    let graph =
+        threaded(&Agent::new(model.clone()).tools([notes.tool(), notes.tool().named("guarded").needs_approval()]));
+    assert!(graph.invoke_async(ReactInput::new("go")).await.unwrap().is_paused());
+
+    graph.update_state_async(StateUpdate::end()).await.unwrap();
+    finish(&graph, ReactInput::new("never mind")).await;
+    let seen = texts(&model.requests()[1]);
+    assert_eq!((&*seen[2], &*seen[4], notes.sorted()), ("noted a", "never mind", vec!["a".to_owned()]));
+    assert!(seen[3].starts_with("This call was interrupted"), "{seen:?}");
+}

@@ -13,6 +13,21 @@ fn server() -> Command {
     command
 }
 
+struct Stopped(Child);
+
+impl Drop for Stopped {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
+
+/// A server over HTTP, and its port.
+fn listen(port: &str) -> (Stopped, String) {
+    let mut process = Stopped(server().arg(port).stdout(Stdio::piped()).spawn().unwrap());
+    let port = BufReader::new(process.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    (process, port)
+}
+
 async fn result(tools: &Tools, name: &str) -> Message {
     tools.run(&ToolCall::new(name, json!({})), &AsyncCtx::detached()).await.unwrap()
 }
@@ -36,39 +51,48 @@ async fn an_agent_uses(server: Mcp) {
 #[tokio::test]
 #[ignore = "needs .ci/model"]
 async fn an_agent_uses_a_server_on_stdio() {
-    an_agent_uses(Mcp::spawn(server()).await.unwrap()).await;
+    an_agent_uses(Mcp::spawn(server).await.unwrap()).await;
 }
 
 #[tokio::test]
 #[ignore = "needs .ci/model"]
 async fn an_agent_uses_a_server_over_http() {
-    struct Stopped(Child);
-    impl Drop for Stopped {
-        fn drop(&mut self) {
-            self.0.kill().and_then(|()| self.0.wait()).unwrap();
-        }
-    }
-    let mut process = Stopped(server().arg("http").stdout(Stdio::piped()).spawn().unwrap());
-    let port = BufReader::new(process.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    let (_process, port) = listen("0");
     an_agent_uses(Mcp::http(&format!("http://127.0.0.1:{port}/mcp"), None).await.unwrap()).await;
 }
 
 #[tokio::test]
 #[ignore = "needs .ci/model"]
-async fn a_server_that_stalls_or_dies_gives_the_model_an_error() {
-    let server = Mcp::spawn(server()).await.unwrap();
+async fn a_server_over_http_is_reached_again_after_its_restart() {
+    let (process, port) = listen("0");
+    let server = Mcp::http(&format!("http://127.0.0.1:{port}/mcp"), None).await.unwrap();
+    let tools = Tools::from_iter(server.tools().await.unwrap());
+    drop(process);
+    assert!(result(&tools, "pid").await.is_error());
+    let (process, _) = listen(&port);
+    // This call may still meet a connection to the old process.
+    result(&tools, "pid").await;
+    assert_eq!(result(&tools, "pid").await.text(), process.0.id().to_string());
+}
+
+#[tokio::test]
+#[ignore = "needs .ci/model"]
+async fn a_server_that_stalls_or_dies_gives_the_model_an_error_and_is_started_again() {
+    let server = Mcp::spawn(server).await.unwrap();
     let tools = Tools::from_iter(server.tools().await.unwrap());
     let hasty = Tools::from_iter(server.timeout(Duration::from_millis(100)).tools().await.unwrap());
     assert_eq!(result(&hasty, "stall").await.text(), "Error: cannot call the MCP server: no answer in 100ms");
-    assert!(!result(&tools, "pid").await.is_error());
+    let pid = async |tools| result(tools, "pid").await.text().parse::<u32>().unwrap();
+    let first = pid(&tools).await;
     assert!(result(&tools, "crash").await.text().starts_with("Error: cannot call the MCP server"));
-    assert!(result(&tools, "pid").await.is_error());
+    let (second, same) = tokio::join!(pid(&tools), pid(&tools));
+    assert!(second != first && second == same, "{first}, {second}, {same}");
 }
 
 #[tokio::test]
 #[ignore = "needs .ci/model"]
 async fn the_server_ends_when_its_tools_are_dropped() {
-    let tools = Tools::from_iter(Mcp::spawn(server()).await.unwrap().tools().await.unwrap());
+    let tools = Tools::from_iter(Mcp::spawn(server).await.unwrap().tools().await.unwrap());
     let process = std::path::Path::new("/proc").join(&*result(&tools, "pid").await.text());
     assert!(process.exists());
     drop(tools);
@@ -82,6 +106,6 @@ async fn the_server_ends_when_its_tools_are_dropped() {
 
 #[tokio::test]
 async fn a_missing_program_is_named() {
-    let error = Mcp::spawn(Command::new("./no-such-server")).await.unwrap_err().to_string();
-    assert!(error.starts_with("cannot start the MCP server \"./no-such-server\""), "{error}");
+    let error = Mcp::spawn(|| Command::new("./no-such-server")).await.unwrap_err().to_string();
+    assert!(error.starts_with("cannot connect to the MCP server: \"./no-such-server\" does not start"), "{error}");
 }

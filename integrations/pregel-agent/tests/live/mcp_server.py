@@ -1,4 +1,4 @@
-"""A server from MCP's Python SDK. It talks on stdio; with the argument `http`, on a loopback port that it prints."""
+"""A server from MCP's Python SDK. It talks on stdio; given a port or 0, over HTTP on a loopback port that it prints."""
 
 import os
 import socket
@@ -45,8 +45,8 @@ def crash() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["http"]:
-        listener = socket.create_server(("127.0.0.1", 0))
+    if sys.argv[1:]:
+        listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
         print(listener.getsockname()[1], flush=True)
         uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="critical")).run([listener])
     else:
