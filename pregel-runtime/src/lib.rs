@@ -27,7 +27,7 @@
 //! # Ok::<(), pregel_runtime::Error>(())
 //! ```
 //!
-//! [`Graph`] has every option and call. The manual is in the repository's `docs` folder.
+//! [`Graph`] has every option and call. The manual is in the package's `docs` folder.
 //!
 //! | feature | adds |
 //! |---|---|

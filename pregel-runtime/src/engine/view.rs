@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Effect, Effects, InterruptId, Layout};
 use crate::channel::{Channels, Codec, Value};
+use crate::sorted::Sorted;
 use crate::wiring::{ChannelId, Kind, NodeId, Presence, Read};
 
 /// The types in which a handle speaks. Every state struct of `graph!` is one, and so is [`Untyped`].
@@ -308,15 +309,13 @@ trait Showable: Send + Sync {
     fn show(&self) -> Option<&dyn erased_serde::Serialize>;
 }
 
-struct Plain<T>(T);
-
-impl<T: Serialize + Send + Sync + 'static> Showable for Plain<T> {
+impl<T: Serialize + Send + Sync + 'static> Showable for Sorted<T> {
     fn any(&self) -> Option<&dyn Any> {
         Some(&self.0)
     }
 
     fn show(&self) -> Option<&dyn erased_serde::Serialize> {
-        Some(&self.0)
+        Some(self)
     }
 }
 
@@ -333,7 +332,7 @@ impl Showable for (&'static Codec, Value) {
 impl AnyValue {
     /// Wraps a value.
     pub fn new<T: Serialize + Send + Sync + 'static>(value: T) -> Self {
-        Self(Arc::new(Plain(value)))
+        Self(Arc::new(Sorted(value)))
     }
 
     pub(crate) fn copy_of(codec: &'static Codec, value: Option<&dyn Any>) -> Self {

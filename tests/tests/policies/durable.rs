@@ -411,3 +411,23 @@ fn a_replay_or_an_update_from_outside_is_a_new_step_whose_tasks_run() {
     mail.update_state(StateUpdate::as_node(MailNode::Mail, update)).unwrap();
     assert_eq!(mail.invoke(Command::proceed()).unwrap().interrupts[0].value, "ada #3");
 }
+
+#[test]
+fn a_task_whose_argument_is_a_hash_set_is_not_run_again() {
+    #[task]
+    fn send_all(to: std::collections::HashSet<u8>, #[context] trace: &Trace) {
+        trace.hit(format!("sent {}", to.len()));
+    }
+    #[node]
+    fn announce(ctx: &Ctx) -> Result<(), BoxError> {
+        send_all::call(ctx, (0..50).collect()).wait()?;
+        Ok(ctx.interrupt("Done?")?)
+    }
+    graph! { News { context: Trace, channels {} nodes { announce } edges { START -> announce; } } }
+
+    let trace = Trace::default();
+    let news = stored(News::with_context(trace.clone()));
+    assert!(news.invoke(NewsInput {}).unwrap().is_paused());
+    assert!(!news.invoke(Command::resume(())).unwrap().is_paused());
+    assert_eq!(trace.events(), ["sent 50"]);
+}
