@@ -5,7 +5,9 @@ mod errors;
 #[cfg(test)]
 mod fuzz;
 mod graph;
+mod keys;
 mod node;
+mod policy;
 mod support;
 mod task;
 

@@ -71,6 +71,11 @@ pub fn camel_case(name: &Ident) -> Ident {
     identifier(if camel.is_empty() { "Node" } else { &camel }, Span::call_site().located_at(name.span()))
 }
 
+/// A field of a row that holds a list. An empty one is left to the row's default.
+pub fn list(field: TokenStream, items: Vec<TokenStream>) -> Option<TokenStream> {
+    (!items.is_empty()).then(|| quote!(#field: &[#(#items),*],))
+}
+
 /// The lints that generated code switches off for itself.
 pub fn quiet() -> TokenStream {
     quote! {

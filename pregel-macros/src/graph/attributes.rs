@@ -4,13 +4,13 @@ use proc_macro2::{Ident, Span};
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, Expr, LitStr, Meta, Token, parse_quote};
+use syn::{Attribute, Expr, LitStr, Meta, Token};
 
-use super::model::{Body, Cache, Channel, Common, Kind, Node, Policies, Presence, Reducer, Subgraph};
+use super::model::{Body, Channel, Common, Kind, Node, Policies, Presence, Reducer, Subgraph};
 use super::parse::{ChannelSyntax, NodeSyntax};
 use crate::errors::Errors;
-use crate::node::known_key;
-use crate::support::{runtime, text};
+use crate::policy::{Cache, default_retry};
+use crate::support::text;
 
 const COMMON: &[&str] = &["doc", "was", "migrate", "allow"];
 const KINDS: &[&str] = &["any_value", "ephemeral", "untracked", "topic", "reduce", "barrier"];
@@ -97,25 +97,15 @@ fn common(name: &str, attribute: Attribute, common: &mut Common, errors: &mut Er
 }
 
 fn policy(name: &str, attribute: &Attribute, policies: &mut Policies, errors: &mut Errors) -> syn::Result<()> {
-    let (runtime, is_bare) = (runtime(), matches!(attribute.meta, Meta::Path(_)));
+    let is_bare = matches!(attribute.meta, Meta::Path(_));
     match name {
-        "retry" if is_bare => {
-            policies.retry = Some(vec![parse_quote!(<#runtime::Retry as ::core::default::Default>::default())])
-        }
+        "retry" if is_bare => policies.retry = Some(default_retry()),
         "retry" => policies.retry = Some(arguments(attribute)?),
         "timeout" => policies.timeout = Some(attribute.parse_args()?),
         "idle_timeout" => policies.idle_timeout = Some(attribute.parse_args()?),
         "on_error" => policies.on_error = Some(attribute.parse_args()?),
         _ if is_bare => policies.cache = Some(Cache::default()),
-        _ => attribute.parse_nested_meta(|meta| {
-            let cache = policies.cache.get_or_insert_default();
-            match known_key(&meta, &["ttl", "key"], errors)?.as_deref() {
-                Some("ttl") => cache.ttl = Some(meta.value()?.parse()?),
-                Some(_) => cache.key = Some(meta.value()?.parse()?),
-                None => {}
-            }
-            Ok(())
-        })?,
+        _ => attribute.parse_nested_meta(|meta| policies.cache.get_or_insert_default().set(&meta, errors))?,
     }
     Ok(())
 }

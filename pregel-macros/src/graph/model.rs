@@ -9,6 +9,7 @@ use syn::{Attribute, Expr, LitStr, Path, Type, Visibility};
 use super::parse::Syntax;
 use super::{attributes, edges};
 use crate::errors::Errors;
+use crate::policy::Cache;
 use crate::support::{at, camel_case, text};
 
 pub struct Graph {
@@ -130,12 +131,6 @@ pub struct Policies {
     pub idle_timeout: Option<Expr>,
     pub cache: Option<Cache>,
     pub on_error: Option<Path>,
-}
-
-#[derive(Clone, Default)]
-pub struct Cache {
-    pub ttl: Option<Expr>,
-    pub key: Option<Expr>,
 }
 
 impl Node {

@@ -9,7 +9,7 @@ use syn::spanned::Spanned;
 
 use super::channels::{migrations, row};
 use super::model::{Body, Graph, Node, Router, Subgraph};
-use crate::support::{glue, key, located, runtime, text};
+use crate::support::{glue, key, list, located, runtime, text};
 
 /// The constants that bind each function, and what the graph as a whole needs to know of them.
 #[derive(Default)]
@@ -166,8 +166,6 @@ fn node(
         node.policies.on_error.as_ref().map(|path| bindings.path(path, quote!(Handler))).or(fallback.cloned());
     let Node { deferred, interrupt_before, interrupt_after, waits_across_runs, edges, ends, each, .. } = node;
     let (name, row) = (text(&node.name), row(&node.name, &node.common));
-    let list =
-        |field: TokenStream, items: Vec<TokenStream>| (!items.is_empty()).then(|| quote!(#field: &[#(#items),*],));
     let ids = |ids: &[usize]| ids.iter().map(|id| quote!(#id)).collect();
     let parts = |part: TokenStream| -> Vec<_> { routers.iter().map(|router| quote!(#router.#part)).collect() };
     let flags = [

@@ -9,6 +9,7 @@ use syn::{LitStr, Token, Type};
 
 use super::Role;
 use crate::errors::Errors;
+use crate::keys::known_key;
 use crate::support::{identifier, text};
 
 /// The most values that a node can return.
@@ -102,19 +103,6 @@ fn parse_parent(meta: &ParseNestedMeta<'_>, parent: &mut Parent, errors: &mut Er
         }
         Ok(())
     })
-}
-
-/// The key, if it is one of `keys`. Otherwise it is reported and its value is skipped.
-pub fn known_key(meta: &ParseNestedMeta<'_>, keys: &[&str], errors: &mut Errors) -> syn::Result<Option<String>> {
-    let key = meta.path.require_ident()?;
-    if keys.contains(&text(key).as_str()) {
-        return Ok(Some(text(key)));
-    }
-    errors.unknown(key, format_args!("this attribute has no key `{key}`"), keys);
-    while !meta.input.is_empty() && !meta.input.peek(Token![,]) {
-        meta.input.parse::<proc_macro2::TokenTree>()?;
-    }
-    Ok(None)
 }
 
 fn list<T>(

@@ -9,7 +9,7 @@ use syn::{ItemFn, ReturnType, Type};
 
 use super::attribute::Declared;
 use super::signature::{Parameter, Source};
-use crate::support::{at, compared, glue, key, located, runtime, text};
+use crate::support::{at, compared, glue, key, list, located, runtime, text};
 
 /// The names that one function uses. Each becomes a type alias, because rustc treats every literal in a type as a
 /// constant of its own.
@@ -130,8 +130,6 @@ fn returns(function: &ItemFn, declared: &Declared, needs: &mut Needs<'_>) -> (To
 /// The fields of the function's `Body`, apart from those that its return type gives.
 fn body(function: &ItemFn, declared: &Declared, parameters: &[Parameter], keys: &mut Keys) -> TokenStream {
     let (runtime, glue, name) = (runtime(), glue(), text(&function.sig.ident));
-    let list =
-        |field: TokenStream, items: Vec<TokenStream>| (!items.is_empty()).then(|| quote!(#field: &[#(#items),*],));
     let index = |item: TokenStream| quote!(#item::INDEX);
     let subscribe = list(quote!(subscribe), declared.subscribe.iter().map(|name| index(keys.channel(name))).collect());
     let goto = list(quote!(goto), declared.nodes().map(|node| index(keys.target(node))).collect());

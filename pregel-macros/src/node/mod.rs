@@ -8,8 +8,6 @@ pub mod signature;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-pub use attribute::known_key;
-
 use crate::errors::Errors;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,14 +2,15 @@
 
 use proc_macro2::{Ident, TokenStream};
 use syn::meta::ParseNestedMeta;
-use syn::parse::{Parse, Parser};
+use syn::parse::Parser;
 use syn::punctuated::Punctuated;
-use syn::{Expr, LitStr, Token, parse_quote, token};
+use syn::{Expr, LitStr, Token, token};
 
 use super::Role;
 use crate::errors::Errors;
-use crate::node::known_key;
-use crate::support::{camel_case, runtime};
+use crate::keys::{known_key, value};
+use crate::policy::{Cache, default_retry};
+use crate::support::camel_case;
 
 #[derive(Default)]
 pub struct Declared {
@@ -21,12 +22,6 @@ pub struct Declared {
     pub was: Option<LitStr>,
     /// An entrypoint's graph.
     pub name: Option<Ident>,
-}
-
-#[derive(Default)]
-pub struct Cache {
-    pub ttl: Option<Expr>,
-    pub key: Option<Expr>,
 }
 
 impl Declared {
@@ -60,12 +55,6 @@ pub fn parse(role: Role, attribute: TokenStream, errors: &mut Errors) -> Declare
     declared
 }
 
-fn value<T: Parse>(meta: &ParseNestedMeta<'_>, example: &str) -> syn::Result<T> {
-    meta.value()
-        .and_then(|value| value.parse())
-        .map_err(|_| meta.error(format!("this takes a value, as in `{example}`")))
-}
-
 /// `retry`, `retry = policy` or `retry(policy, ..)`.
 fn retry(meta: &ParseNestedMeta<'_>) -> syn::Result<Vec<Expr>> {
     if meta.input.peek(Token![=]) {
@@ -76,8 +65,7 @@ fn retry(meta: &ParseNestedMeta<'_>) -> syn::Result<Vec<Expr>> {
         syn::parenthesized!(policies in meta.input);
         return Ok(Punctuated::<Expr, Token![,]>::parse_terminated(&policies)?.into_iter().collect());
     }
-    let runtime = runtime();
-    Ok(vec![parse_quote!(<#runtime::Retry as ::core::default::Default>::default())])
+    Ok(default_retry())
 }
 
 fn cache(meta: &ParseNestedMeta<'_>, errors: &mut Errors) -> syn::Result<Cache> {
@@ -86,14 +74,7 @@ fn cache(meta: &ParseNestedMeta<'_>, errors: &mut Errors) -> syn::Result<Cache> 
         return Err(meta.error("write `cache`, or `cache(ttl = duration, key = function)`"));
     }
     if meta.input.peek(token::Paren) {
-        meta.parse_nested_meta(|meta| {
-            match known_key(&meta, &["ttl", "key"], errors)?.as_deref() {
-                Some("ttl") => cache.ttl = Some(value(&meta, "ttl = Duration::from_secs(60)")?),
-                Some(_) => cache.key = Some(value(&meta, "key = function")?),
-                None => {}
-            }
-            Ok(())
-        })?;
+        meta.parse_nested_meta(|meta| cache.set(&meta, errors))?;
     }
     Ok(cache)
 }

@@ -1,12 +1,12 @@
 //! A cache that lasts as long as the process.
 
 use std::collections::{BTreeMap, HashMap};
-use std::error::Error;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::{Cache, DEFAULT_MAX_BYTES, entry_size};
+use crate::error::BoxError;
 
 /// A cache in memory. When it is full, the entries that were used longest ago go. Its clones share their entries.
 ///
@@ -79,7 +79,7 @@ impl Entries {
 }
 
 impl Cache for MemoryCache {
-    fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Box<dyn Error + Send + Sync>> {
+    fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, BoxError> {
         let entries = &mut *self.lock();
         let Some(entry) = entries.scopes.get_mut(scope).and_then(|scope| scope.get_mut(key)) else { return Ok(None) };
         if entry.expires.is_some_and(|expires| expires <= Instant::now()) {
@@ -94,13 +94,7 @@ impl Cache for MemoryCache {
         Ok(Some(entry.value.clone()))
     }
 
-    fn put(
-        &self,
-        scope: &str,
-        key: &[u8],
-        mut value: Vec<u8>,
-        ttl: Option<Duration>,
-    ) -> Result<(), Box<dyn Error + Send + Sync>> {
+    fn put(&self, scope: &str, key: &[u8], mut value: Vec<u8>, ttl: Option<Duration>) -> Result<(), BoxError> {
         value.shrink_to_fit();
         let size = entry_size(scope, key, &value);
         let entries = &mut *self.lock();
@@ -118,7 +112,7 @@ impl Cache for MemoryCache {
         Ok(())
     }
 
-    fn clear(&self, scope: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
+    fn clear(&self, scope: &str) -> Result<(), BoxError> {
         let mut entries = self.lock();
         for (key, entry) in entries.scopes.remove(scope).unwrap_or_default() {
             entries.by_use.remove(&entry.used);

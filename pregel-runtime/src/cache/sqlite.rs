@@ -1,6 +1,5 @@
 //! A cache in a SQLite file.
 
-use std::error::Error;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -12,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{Cache, DEFAULT_MAX_BYTES, entry_size};
 use crate::database::sqlite::{Database, micros};
 use crate::database::{Schema, signed};
+use crate::error::BoxError;
 
 /// A key may be large, so the index has its hash, and the key itself settles a match.
 const SCHEMA: Schema = Schema {
@@ -62,7 +62,7 @@ impl SqliteCache {
     ///
     /// # Errors
     /// If the file is not a database, is corrupt, belongs to another application or has a newer format.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Box<dyn Error + Send + Sync>> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, BoxError> {
         Ok(SqliteCache { database: Arc::new(Database::open(path.as_ref(), SCHEMA)?), max_bytes: DEFAULT_MAX_BYTES })
     }
 
@@ -76,7 +76,7 @@ impl SqliteCache {
 }
 
 impl Cache for SqliteCache {
-    fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Box<dyn Error + Send + Sync>> {
+    fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, BoxError> {
         let find = "SELECT value FROM pregel_cache
                     WHERE scope = ?1 AND hash = ?2 AND key = ?3 AND (expires_at IS NULL OR expires_at > ?4)";
         let params = (scope.as_bytes(), xxh3_64(key).cast_signed(), key, micros(SystemTime::now()));
@@ -85,13 +85,7 @@ impl Cache for SqliteCache {
             .read(|connection| connection.prepare_cached(find)?.query_row(params, |row| row.get(0)).optional())?)
     }
 
-    fn put(
-        &self,
-        scope: &str,
-        key: &[u8],
-        value: Vec<u8>,
-        ttl: Option<Duration>,
-    ) -> Result<(), Box<dyn Error + Send + Sync>> {
+    fn put(&self, scope: &str, key: &[u8], value: Vec<u8>, ttl: Option<Duration>) -> Result<(), BoxError> {
         let (size, max_bytes) = (signed(entry_size(scope, key, &value)), signed(self.max_bytes));
         let (scope, hash, key) = (scope.as_bytes().to_vec(), xxh3_64(key).cast_signed(), key.to_vec());
         Ok(self.database.write(move |connection| {
@@ -107,7 +101,7 @@ impl Cache for SqliteCache {
         })?)
     }
 
-    fn clear(&self, scope: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
+    fn clear(&self, scope: &str) -> Result<(), BoxError> {
         let scope = scope.as_bytes().to_vec();
         self.database
             .write(move |connection| connection.execute("DELETE FROM pregel_cache WHERE scope = ?1", [&scope]))?;

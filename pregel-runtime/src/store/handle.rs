@@ -1,6 +1,5 @@
 //! The store's handle: its settings, and reading and writing one item.
 
-use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -12,6 +11,7 @@ use serde_json::Value;
 use super::embedding::{self, Embed};
 use super::{Entry, StoreBackend, StoreError, key, strings};
 use crate::channel::pack;
+use crate::error::BoxError;
 
 /// A longer TTL than this, a thousand years, is none. That keeps every expiry within a database's integers.
 const FOREVER: Duration = Duration::from_secs(1000 * 365 * 24 * 60 * 60);
@@ -110,7 +110,7 @@ impl Store {
     pub fn embedding(
         mut self,
         fields: impl IntoIterator<Item = impl AsRef<str>>,
-        embed: impl Fn(&[String]) -> Result<Vec<Vec<f32>>, Box<dyn Error + Send + Sync>> + Send + Sync + 'static,
+        embed: impl Fn(&[String]) -> Result<Vec<Vec<f32>>, BoxError> + Send + Sync + 'static,
     ) -> Self {
         self.fields = strings(fields).into();
         self.embed = Some(Arc::new(embed));

@@ -12,6 +12,7 @@ mod diagram;
 mod errors;
 mod language;
 mod layers;
+mod manual;
 mod reducers;
 mod schedules;
 mod streams;
