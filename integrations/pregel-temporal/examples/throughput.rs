@@ -127,7 +127,7 @@ async fn main() -> Result<(), BoxError> {
 
     println!("\n| workers | tasks | seconds | tasks a second | of the ideal |\n|--:|--:|--:|--:|--:|");
     for workers in [1, 2, 4] {
-        let (bench, tasks) = (Bench::new(workers, SLOTS).await?, 128);
+        let (bench, tasks) = (Bench::new(workers, SLOTS).await?, 10 * workers * SLOTS);
         bench.wide(workers * SLOTS, BLOCK).await?;
         let seconds = median(async || bench.wide(tasks, BLOCK).await).await?;
         let (rate, ideal) = (tasks as f64 / seconds, (workers * SLOTS) as f64 / BLOCK.as_secs_f64());
