@@ -50,5 +50,5 @@ pub use temporalio_client;
 pub use worker::Worker;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/temporal.md")]
+#[doc = include_str!("../docs/temporal.md")]
 mod manual {}
