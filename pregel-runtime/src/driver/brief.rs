@@ -11,9 +11,9 @@ use crate::task::{Access, Args, BRIEF, Code, Fault, Flow, NodePlan, Stopwatch, T
 
 /// Whether these tasks' blocking bodies are all known to be too short to hand out.
 #[inline]
-fn are_brief(nodes: &[NodePlan], tasks: &[Task]) -> bool {
+fn are_brief<'a>(nodes: &[NodePlan], tasks: impl Iterator<Item = &'a Task>) -> bool {
     let (mut slowest, mut total) = (0, 0);
-    for task in tasks.iter().filter(|task| task.stage == Stage::Fresh) {
+    for task in tasks.filter(|task| task.stage == Stage::Fresh) {
         let pace = nodes[task.node].pace();
         (slowest, total) = (slowest.max(pace), total + u64::from(pace));
     }
@@ -26,7 +26,7 @@ impl Core {
     pub(super) fn stays_here(&self, site: &Site<'_>) -> bool {
         site.host.permits.is_none()
             && !(site.alone && self.engine.tasks.len() == 1)
-            && are_brief(site.nodes, &self.engine.tasks)
+            && are_brief(site.nodes, self.engine.tasks.iter())
     }
 
     /// Runs what it can of a brief step. Gives the first task that is left, if any is.
@@ -65,7 +65,9 @@ impl Sprint<'_> {
     pub(super) fn run_leaves(&mut self, engine: &mut Engine, alone: bool) -> Flow<bool> {
         let nodes = self.nodes;
         let is_ready = |task: &Task| task.stage == Stage::Fresh && nodes[task.node].is_blocking_leaf;
-        if !(engine.tasks.iter().all(is_ready) && are_brief(nodes, &engine.tasks)) {
+        let mut ready = 0;
+        let is_brief = are_brief(nodes, engine.tasks.iter().take_while(|task| is_ready(task)).inspect(|_| ready += 1));
+        if !is_brief || ready < engine.tasks.len() {
             return Ok(false);
         }
         let (max_effects, count, mut next) = (engine.max_sends, engine.tasks.len(), 0);

@@ -23,7 +23,7 @@ impl Engine {
                 }
             }
         }
-        for task in 0..self.tasks.len() {
+        for task in 0..if self.effects.list.is_empty() { 0 } else { self.tasks.len() } {
             let task = &self.tasks[task];
             if task.stage != Stage::Fresh && !task.effects.is_empty() {
                 self.fold_writes(task.node, task.effects.clone())?;

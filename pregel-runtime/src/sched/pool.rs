@@ -9,6 +9,10 @@ use super::sync::{self, Condvar, Mutex, Scope, cores, lock, thread};
 
 pub(super) const NAME: &str = "pregel-worker";
 
+/// Without a limit: the most threads that a run starts, and how many it always keeps for its later steps.
+const MAX_THREADS: usize = 512;
+const KEPT: usize = 16;
+
 /// It calls what it is given once its work is done, and before it tells anyone. Whoever it tells then counts on its worker.
 pub(super) type Job = Box<dyn FnOnce(&dyn Fn()) + Send>;
 
@@ -35,9 +39,15 @@ struct State {
     starting: usize,
     returning: usize,
     finished: u64,
+    /// Workers past this many end when they find no job, so that a wide step does not leave them all to end at once.
+    /// Once the pool has had to grow again, it keeps them.
+    kept: usize,
+    has_shrunk: bool,
     closed: bool,
     /// The workers that were started outside any scope.
     unscoped: Vec<thread::JoinHandle<()>>,
+    /// The worker that ended last. The next joins it, while other jobs still run.
+    ended: Option<thread::ThreadId>,
 }
 
 impl State {
@@ -66,8 +76,9 @@ pub(super) enum When {
 }
 
 impl Pool {
-    pub(crate) fn new(threads: usize) -> Arc<Self> {
-        Arc::new(Pool { state: Mutex::new(State { budget: threads, ..State::default() }), work: Condvar::new() })
+    pub(crate) fn new(limit: Option<usize>) -> Arc<Self> {
+        let (budget, kept) = limit.map_or((MAX_THREADS, KEPT.max(cores())), |limit| (limit, limit));
+        Arc::new(Pool { state: Mutex::new(State { budget, kept, ..State::default() }), work: Condvar::new() })
     }
 
     pub(super) fn join(&self) -> Call {
@@ -111,7 +122,12 @@ impl Pool {
             return false;
         }
         (state.budget, state.alive, state.starting) = (state.budget - 1, state.alive + 1, state.starting + 1);
+        if state.has_shrunk {
+            state.kept = usize::MAX;
+        }
         let hire = Hire(state.finished);
+        // A scope would hold on to the stack of a worker that ends early.
+        let scope = scope.filter(|_| state.alive <= state.kept);
         drop(state);
         let is_started = self.spawn(scope, hire).is_ok();
         if !is_started {
@@ -125,15 +141,14 @@ impl Pool {
     fn spawn(self: &Arc<Self>, scope: Option<&Scope<'_>>, hire: Hire) -> io::Result<()> {
         let pool = self.clone();
         if let Some(scope) = scope {
-            return sync::spawn_in(scope, NAME, move |scope| pool.work(scope, hire));
+            return sync::spawn_in(scope, NAME, move |scope| pool.work(Some(scope), hire));
         }
-        let work = move || sync::scope(|scope| pool.work(scope, hire));
-        let worker = thread::Builder::new().name(NAME.into()).spawn(work)?;
+        let worker = thread::Builder::new().name(NAME.into()).spawn(move || pool.work(None, hire))?;
         lock(&self.state).unscoped.push(worker);
         Ok(())
     }
 
-    fn work(self: &Arc<Self>, scope: &Scope<'_>, hire: Hire) {
+    fn work(self: &Arc<Self>, scope: Option<&Scope<'_>>, hire: Hire) {
         // A worker beyond the cores first lets busy ones run. If no job has ended by then, they block or are long,
         // and it hires two more. So threads double while jobs block, and hardly grow while the cores are in use.
         if lock(&self.state).alive > cores() {
@@ -147,7 +162,7 @@ impl Pool {
                 let more = !state.jobs.is_empty();
                 drop(state);
                 for _ in 0..hires * usize::from(more) {
-                    self.start(Some(scope), hires > 1);
+                    self.start(scope, hires > 1);
                 }
                 hires = 1;
                 job(&|| {
@@ -156,9 +171,13 @@ impl Pool {
                 });
                 state = lock(&self.state);
                 state.returning -= 1;
-            } else if state.closed {
-                state.alive -= 1;
-                return;
+            } else if state.closed || state.alive > state.kept {
+                (state.budget, state.alive, state.has_shrunk) = (state.budget + 1, state.alive - 1, true);
+                let before = state.ended.replace(thread::current().id());
+                let place = state.unscoped.iter().position(|worker| Some(worker.thread().id()) == before);
+                let before = place.map(|place| state.unscoped.swap_remove(place));
+                drop(state);
+                return drop(before.map(thread::JoinHandle::join));
             } else {
                 state.idle += 1;
                 state = self.work.wait(state).unwrap_or_else(PoisonError::into_inner);
@@ -175,8 +194,7 @@ impl Pool {
 
     /// Waits for the workers that no scope waits for.
     pub(super) fn join_workers(&self) {
-        let unscoped = std::mem::take(&mut lock(&self.state).unscoped);
-        for worker in unscoped {
+        for worker in std::iter::from_fn(|| lock(&self.state).unscoped.pop()) {
             // A worker catches the panics of its jobs.
             let _ = worker.join();
         }

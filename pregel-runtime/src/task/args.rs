@@ -131,8 +131,8 @@ impl<'o, 'a> Out<'o, 'a> {
         self.add(channel, write);
     }
 
-    /// It is made once for each type, where `put` is made for each graph too.
-    #[inline]
+    /// A debug build makes it once for each type, where `put` is made for each graph too.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn add<W: Send + Sync + 'static>(&mut self, channel: ChannelId, write: W) {
         if let Access::Alone(lent) = self.state
             && let Taking::Reduce(fold) = lent.taking(channel)

@@ -17,8 +17,6 @@ use crate::error::Error;
 use crate::event::{Queue, StreamMode};
 use crate::sched::{Parked, Permits, Poller, Pool, Workers};
 
-/// The most threads that a run starts when `max_concurrency` is not set.
-const MAX_THREADS: usize = 512;
 /// How often a blocking call's wait between retries looks for a cancellation.
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
 
@@ -192,7 +190,7 @@ impl Host {
     pub(crate) fn workers(&self) -> &Workers {
         self.workers.get_or_init(|| {
             Box::new(match self.outer() {
-                None => Workers::new(Pool::new(self.options.max_concurrency.unwrap_or(MAX_THREADS)), Poller::Owns),
+                None => Workers::new(Pool::new(self.options.max_concurrency), Poller::Owns),
                 Some(outer) => {
                     let reads = self.is_pulled && self.modes.reaches_into_nodes();
                     Workers::new(outer.workers().pool.clone(), if reads { Poller::Reads } else { Poller::Helps })
