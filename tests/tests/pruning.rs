@@ -1,6 +1,9 @@
 //! Pruning changes nothing about the checkpoints that it keeps, whatever forks lead to them and whoever is reading.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use pregel_runtime::CheckpointId;
+use pregel_runtime::checkpoint::{Claim, Commit, Query, Record, Saver, SaverError, ThreadInfo};
 use pregel_runtime::prelude::*;
 
 #[node(subscribe = "word", write = "heard, said")]
@@ -64,4 +67,61 @@ fn each_branch_keeps_the_memory_of_each_of_its_subgraphs() {
     }
     let folder = tempfile::tempdir().unwrap();
     talk(&Room::new().saver(SqliteSaver::open(folder.path().join("db")).unwrap()).thread("t"), 0);
+}
+
+/// Prunes the thread just before one of its reads.
+struct Interfering {
+    inner: MemorySaver,
+    reads_before: AtomicUsize,
+    keep: usize,
+}
+
+impl Saver for Interfering {
+    fn claim(&self, thread: &str, create: bool) -> Result<Claim, SaverError> {
+        self.inner.claim(thread, create)
+    }
+
+    fn commit(&self, thread: &str, commit: Commit) -> Result<(), SaverError> {
+        self.inner.commit(thread, commit)
+    }
+
+    fn abandon(&self, thread: &str, token: u64) {
+        self.inner.abandon(thread, token);
+    }
+
+    fn read(&self, thread: &str, query: &Query<'_>) -> Result<Vec<Record>, SaverError> {
+        if self.reads_before.fetch_sub(1, Relaxed) == 0 {
+            Listener::new().saver(self.inner.clone()).thread(thread).prune(self.keep).unwrap();
+        }
+        self.inner.read(thread, query)
+    }
+
+    fn thread(&self, thread: &str) -> Result<Option<ThreadInfo>, SaverError> {
+        self.inner.thread(thread)
+    }
+
+    fn threads(&self, filter: &ThreadFilter) -> Result<Vec<ThreadInfo>, SaverError> {
+        self.inner.threads(filter)
+    }
+
+    fn delete(&self, thread: &str, token: u64) -> Result<(), SaverError> {
+        self.inner.delete(thread, token)
+    }
+}
+
+#[test]
+fn a_read_that_a_prune_overtakes_still_gives_the_state() {
+    for reads_before in 0..4 {
+        let reader = |keep| {
+            let inner = MemorySaver::new();
+            let writer = Listener::new().saver(inner.clone()).thread("t");
+            (0..5).for_each(|word| assert!(writer.invoke(ListenerInput { word }).is_ok()));
+            writer.saver(Interfering { inner, reads_before: reads_before.into(), keep })
+        };
+        let page: Vec<_> = reader(2).get_state_history(History::all().limit(2)).map(Result::unwrap).collect();
+        assert_eq!(page.len(), 2);
+        for snapshot in [&reader(1).get_state().unwrap(), &page[0]] {
+            assert_eq!(snapshot.values.heard, Some(vec![0, 1, 2, 3, 4]));
+        }
+    }
 }

@@ -73,7 +73,8 @@ impl<G: Shape> Iterator for HistoryIter<G> {
     fn next(&mut self) -> Option<Self::Item> {
         while self.page.is_empty() {
             let through = self.through.take()?;
-            match self.graph.history_page(&mut self.query, through, std::mem::replace(&mut self.is_checked, true)) {
+            let is_checked = std::mem::replace(&mut self.is_checked, true);
+            match past_pruning(|| self.graph.history_page(&mut self.query, through, is_checked)) {
                 Ok((page, through)) => (self.page, self.through) = (page, through),
                 Err(error) => return Some(Err(error)),
             }
@@ -89,12 +90,12 @@ impl<G: Shape> Graph<G> {
     /// # Errors
     /// [`Error::UnknownThread`] if there is no checkpoint yet.
     pub fn get_state(&self) -> Result<Snapshot<G>, Error> {
-        self.cast::<Untyped>().state(false).map(Snapshot::into_typed)
+        past_pruning(|| self.cast::<Untyped>().state(false)).map(Snapshot::into_typed)
     }
 
     /// The same, with the latest state of each subgraph task, to any depth.
     pub fn get_state_with_subgraphs(&self) -> Result<Snapshot<G>, Error> {
-        self.cast::<Untyped>().state(true).map(Snapshot::into_typed)
+        past_pruning(|| self.cast::<Untyped>().state(true)).map(Snapshot::into_typed)
     }
 
     /// The thread's checkpoints, newest first. [`at`](Self::at) a checkpoint, they start with that one.
@@ -102,6 +103,17 @@ impl<G: Shape> Graph<G> {
         let before = query.before.map_or(MAX_SEQ, |id| id.seq().saturating_sub(1));
         let through = Some(self.options.checkpoint.map_or(MAX_SEQ, CheckpointId::seq).min(before));
         HistoryIter { graph: self.cast(), query, through, is_checked: false, page: Vec::new(), shape: PhantomData }
+    }
+}
+
+/// A read takes several calls and no claim, so a prune can take a record from under it. A damaged one fails twice.
+fn past_pruning<T>(mut read: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
+    let mut failed = None;
+    loop {
+        match read() {
+            Err(Error::Corrupt { seq, .. }) if failed.replace(seq) != Some(seq) => {}
+            read => return read,
+        }
     }
 }
 
@@ -146,11 +158,13 @@ impl Graph<Untyped> {
         let rest = read.last().filter(|_| read.len() == asked).map(|oldest| oldest.head.seq() - 1);
         let found: Vec<Checkpoint> = read.into_iter().filter(|found| query.matches(&found.head)).take(wanted).collect();
         let rest = if found.len() == wanted { found.last().map(|oldest| oldest.head.seq() - 1) } else { rest };
-        query.limit = query.limit.map(|limit| limit - found.len());
+        let limit = query.limit.map(|limit| limit - found.len());
         let (Some(newest), Some(oldest)) = (found.first(), found.last()) else { return Ok((Vec::new(), rest)) };
         let mut loader = Loader::new(&reader, &namespace, &self.program.layout, oldest, newest.head.seq())?;
         let page = found.into_iter().rev().map(|checkpoint| self.snapshot(loader.load(checkpoint)?, false));
-        Ok((page.collect::<Result<_, _>>()?, rest.filter(|_| query.limit != Some(0))))
+        let page = page.collect::<Result<_, _>>()?;
+        query.limit = limit;
+        Ok((page, rest.filter(|_| limit != Some(0))))
     }
 
     fn snapshot(&self, mut loaded: Loaded, is_live: bool) -> Result<Snapshot<Untyped>, Error> {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use pregel_runtime::checkpoint::{FORMAT_VERSION, Query, Saver};
 use pregel_runtime::prelude::*;
+use pregel_runtime::remote::{End, Next};
 use pregel_runtime::{Error, task};
 
 use crate::graphs::{Logged, ask, logging, work};
@@ -68,6 +69,14 @@ graph! {
     }
 }
 
+logging! { Keeping { nodes { #[memory(per_thread)] keeper: Keeper } edges { START -> keeper; } } }
+
+logging! { Spread { nodes { a = work, b = work, x = ask } edges { START -> [a, b, x]; } } }
+
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
+}
+
 const FINISHED: &str = "an-input-too-long-to-repeat a fragile i x=1 charged-250-cents-once 2 joined k";
 
 fn input() -> EverythingInput {
@@ -115,6 +124,28 @@ fn write_the_fixture() {
     let overwrite = EverythingUpdate { log: Some(Change::Overwrite(words("edited"))), ..Default::default() };
     done.update_state(StateUpdate::as_node(EverythingNode::Keeper, overwrite)).unwrap();
     done.prune(2).unwrap();
+
+    let keeping = open!(rig, Keeping).thread("rewound");
+    run!(rig, keeping, KeepingInput { log: None });
+    let first = keeping.at(keeping.get_state().unwrap().id);
+    run!(rig, keeping, KeepingInput { log: None });
+    first.update_state(StateUpdate::copy()).unwrap();
+    keeping.prune(1).unwrap();
+
+    // One remote run has ended, and another is in the middle of a step.
+    for thread in ["ended", "handed"] {
+        let remote = open!(rig, Spread).thread(thread).remote().unwrap();
+        block_on(async {
+            let first = remote.begin(SpreadInput { log: None }).await.unwrap();
+            let Next::Tasks(round, tickets) = remote.advance(&first).await.unwrap() else { panic!("it has tasks") };
+            for ticket in tickets.iter().skip(usize::from(thread == "handed")) {
+                remote.run_task(&round, &ticket, &RunControl::new()).await.unwrap();
+            }
+            if thread == "ended" {
+                remote.advance(&round).await.unwrap();
+            }
+        });
+    }
 }
 
 fn open_a_copy(test: impl FnOnce(&Rig)) {
@@ -154,16 +185,48 @@ fn every_thread_of_the_fixture_is_listed_read_and_resumed() {
 }
 
 #[test]
+fn a_pruned_fork_of_the_fixture_remembers_its_own_branch() {
+    open_a_copy(|rig| {
+        let keeping = open!(rig, Keeping).thread("rewound");
+        run!(rig, keeping, KeepingInput { log: None });
+        let inner = keeping.inside(&"keeper".parse().unwrap()).unwrap().typed::<KeeperState>().unwrap();
+        assert_eq!(log(&inner.get_state().unwrap().values), "k k");
+    });
+}
+
+#[test]
+fn the_remote_runs_of_the_fixture_are_read_and_go_on() {
+    open_a_copy(|rig| {
+        for (thread, ran) in [("ended", ""), ("handed", "a")] {
+            let remote = open!(rig, Spread).thread(thread).remote().unwrap();
+            let (end, output) = block_on(async {
+                let mut round = remote.last_run().await.unwrap().unwrap();
+                while let Next::Tasks(next, tickets) = remote.advance(&round).await.unwrap() {
+                    for ticket in tickets.iter() {
+                        remote.run_task(&next, &ticket, &RunControl::new()).await.unwrap();
+                    }
+                    round = next;
+                }
+                (remote.end(&round).await.unwrap(), remote.output(&round).await.unwrap())
+            });
+            assert_eq!((end, output.value.log, output.interrupts.len()), (Some(End::Paused), Some(words("a b")), 1));
+            assert_eq!(rig.probe.ran(), ran);
+        }
+    });
+}
+
+#[test]
 fn the_fixture_holds_every_kind_of_record() {
     open_a_copy(|rig| {
         let read = |thread| Saver::read(&*rig.saver, thread, &Query::ALL).unwrap();
-        let bodies: Vec<u8> = ["done", "failed", "forked", "paused"]
+        let bodies: Vec<u8> = ["done", "failed", "forked", "paused", "rewound", "ended"]
             .into_iter()
             .flat_map(read)
             .flat_map(|record| Vec::from(record.body))
             .collect();
         let kinds = "input loop update fork Set Add Clear Keep Forget Here In Edge Trigger Released Send Goto Handled \
-                     Untracked Done Started Unrouted Failed Paused Command Answers Withdrawn Call Restart";
+                     Untracked Done Started Unrouted Failed Paused Command Answers Withdrawn Call Restart \
+                     Remembered Receipt Handed Ended EndedAt Stopped";
         // A variant is stored under its name, as a short MessagePack string.
         let stored = |kind: &str| [&[0xa0 + kind.len() as u8], kind.as_bytes()].concat();
         let mut missing = words(kinds);
