@@ -97,6 +97,10 @@ impl Mount {
                 }
                 continue;
             }
+            // A topic that took only empty writes is still empty, and has nothing to hand back.
+            if !child.holds(link.child) {
+                continue;
+            }
             let before = out.list.len();
             for effect in child.added.iter_mut().flatten() {
                 if matches!(effect, Effect::Write { channel, .. } if *channel == link.child)
