@@ -268,8 +268,10 @@ pub(super) async fn call(
                 });
                 (load, result)
             };
+            // Nothing is to be saved, shown or started for this task before its step ends.
+            let can_wait = site.sprints && site.alone && site.host.permits.is_none() && pace.is_blocking_leaf;
             let result;
-            (job.load, result) = if inline { run() } else { Box::pin(site.host.offload(run)).await };
+            (job.load, result) = if inline { run() } else { Box::pin(site.host.offload_with(can_wait, run)).await };
             result
         }
         Code::None | Code::Graph(..) => Ok(Ok(Ok(()))),

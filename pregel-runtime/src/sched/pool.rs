@@ -13,8 +13,9 @@ pub(super) const NAME: &str = "pregel-worker";
 const MAX_THREADS: usize = 512;
 const KEPT: usize = 16;
 
-/// It calls what it is given once its work is done, and before it tells anyone. Whoever it tells then counts on its worker.
-pub(super) type Job = Box<dyn FnOnce(&dyn Fn()) + Send>;
+/// It calls what it is given once its work is done, and before it tells anyone. Whoever it tells then counts on its
+/// worker. The answer is whether its call has more jobs in the queue.
+pub(super) type Job = Box<dyn FnOnce(&dyn Fn() -> bool) + Send>;
 
 /// Tells one call's jobs from the others'.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +52,10 @@ struct State {
 }
 
 impl State {
+    fn first_of(&self, call: Call) -> Option<(Call, u64)> {
+        self.jobs.range((call, 0)..=(call, u64::MAX)).next().map(|(place, _)| *place)
+    }
+
     fn free(&self) -> usize {
         self.idle + self.starting + self.returning
     }
@@ -105,7 +110,7 @@ impl Pool {
             When::Deserted => state.alive == 0 && state.is_short(),
             When::Short => state.is_short(),
         };
-        let (&first, _) = state.jobs.range((call, 0)..=(call, u64::MAX)).next().filter(|_| takes)?;
+        let first = state.first_of(call).filter(|_| takes)?;
         state.jobs.remove(&first)
     }
 
@@ -158,7 +163,7 @@ impl Pool {
         state.starting -= 1;
         let mut hires = if state.finished == hire.0 { 2 } else { 1 };
         loop {
-            if let Some((_, job)) = state.jobs.pop_first() {
+            if let Some(((call, _), job)) = state.jobs.pop_first() {
                 let more = !state.jobs.is_empty();
                 drop(state);
                 for _ in 0..hires * usize::from(more) {
@@ -168,6 +173,7 @@ impl Pool {
                 job(&|| {
                     let mut state = lock(&self.state);
                     (state.finished, state.returning) = (state.finished + 1, state.returning + 1);
+                    state.first_of(call).is_some()
                 });
                 state = lock(&self.state);
                 state.returning -= 1;

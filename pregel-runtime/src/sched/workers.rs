@@ -26,6 +26,8 @@ pub(crate) struct Workers {
     call: Call,
     poller: Poller,
     stand_in: Arc<Mutex<StandIn>>,
+    /// Who has yet to hear of jobs that ended while others were queued.
+    untold: Arc<Mutex<Vec<Waker>>>,
     timers: Mutex<Vec<(Instant, Waker)>>,
 }
 
@@ -37,24 +39,41 @@ struct StandIn {
 
 impl Workers {
     pub(crate) fn new(pool: Arc<Pool>, poller: Poller) -> Self {
-        Workers { call: pool.join(), pool, poller, stand_in: Arc::default(), timers: Mutex::default() }
+        Workers {
+            call: pool.join(),
+            pool,
+            poller,
+            stand_in: Arc::default(),
+            untold: Arc::default(),
+            timers: Mutex::default(),
+        }
     }
 
     /// Queues a job, and gives its result or its panic. Whoever polls must then call [`serve`](Self::serve).
+    ///
+    /// A result that `can_wait` wakes nobody until the call's queue is empty, since each wake takes a core from a worker.
     pub(crate) fn run<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
         &self,
         job: F,
+        can_wait: bool,
     ) -> impl Future<Output = T> + use<T, F> {
         let slot = Arc::new(Mutex::new((None, None::<Waker>)));
-        let filled = slot.clone();
-        let job = Box::new(move |done: &dyn Fn()| {
+        let (filled, untold) = (slot.clone(), self.untold.clone());
+        let job = Box::new(move |done: &dyn Fn() -> bool| {
             let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(job));
-            done();
+            if !can_wait {
+                done();
+            }
             let mut slot = lock(&filled);
             slot.0 = Some(result);
             let waker = slot.1.take();
             drop(slot);
-            waker.into_iter().for_each(Waker::wake);
+            // The waker is left before the queue is looked at, so a job that is still there will find it.
+            lock(&untold).extend(waker);
+            if !(can_wait && done()) {
+                let wakers = std::mem::take(&mut *lock(&untold));
+                wakers.into_iter().for_each(Waker::wake);
+            }
         });
         self.pool.push(self.call, job);
         poll_fn(move |cx| {
@@ -87,7 +106,7 @@ impl Workers {
             Poller::Helps => self.pool.take_back(self.call, When::Short),
             Poller::Reads => self.call_stand_in(),
         };
-        let has_helped = own.map(|job| job(&|| {})).is_some();
+        let has_helped = own.map(|job| job(&|| false)).is_some();
         let mut timers = lock(&self.timers);
         if !timers.is_empty() {
             let now = Instant::now();
@@ -107,7 +126,7 @@ impl Workers {
         let work = move || {
             let mut next = lock(&given).take();
             while let Some(job) = next {
-                job(&|| {});
+                job(&|| false);
                 let mut stand_in = lock(&shared);
                 next = pool.take_back(call, When::Always);
                 stand_in.is_at_work = next.is_some();

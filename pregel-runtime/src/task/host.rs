@@ -201,9 +201,18 @@ impl Host {
 
     /// Runs blocking code beside the call.
     pub(crate) async fn offload<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        self.offload_with(false, job).await
+    }
+
+    /// The same. The call need not hear at once of a result that `can_wait`.
+    pub(crate) async fn offload_with<T: Send + 'static>(
+        &self,
+        can_wait: bool,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
         let job = crate::observe::carry(job);
         match self.executor {
-            Executor::Threads => self.workers().run(job).await,
+            Executor::Threads => self.workers().run(job, can_wait).await,
             #[cfg(feature = "tokio")]
             Executor::Tokio => joined(tokio::task::spawn_blocking(job).await).await,
         }

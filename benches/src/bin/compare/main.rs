@@ -28,6 +28,9 @@ const TARGETS: [(&str, f64); 11] = [
     ("fanout_io", 0.97),
 ];
 
+/// The two sides take turns, and each keeps its lowest median, so that a busy stretch of the machine decides nothing.
+const ROUNDS: usize = 3;
+
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
 fn run(command: &mut Command) -> Outcome<Vec<Value>> {
@@ -61,12 +64,14 @@ fn main() -> Outcome<()> {
     let (ours, theirs) = (Path::new(env!("CARGO_MANIFEST_DIR")), &Path::new(env!("CARGO_MANIFEST_DIR")).join("peers"));
     run(cargo("build", ours).args(["--bin", "pregel-benches"]))?;
     run(&mut cargo("build", theirs))?;
-    let own = run(cargo("run", ours).args(["--", "--scale", "3"]))?;
-    let mut peers = run(&mut cargo("run", theirs))?;
-    if let Some(python) = python {
-        peers.extend(run(Command::new(python)
-            .arg(theirs.join("langgraph_bench.py"))
-            .args(["--workload", "chat_500_sqlite"]))?);
+    let (mut own, mut peers) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        own.extend(run(&mut cargo("run", ours))?);
+        peers.extend(run(&mut cargo("run", theirs))?);
+        if let Some(python) = &python {
+            let script = theirs.join("langgraph_bench.py");
+            peers.extend(run(Command::new(python).arg(script).args(["--workload", "chat_500_sqlite"]))?);
+        }
     }
 
     println!(
@@ -76,7 +81,8 @@ fn main() -> Outcome<()> {
     for (workload, target) in TARGETS {
         let timed = |line: &&Value| line["workload"] == workload && line["ns_per_unit"].is_number();
         let time = |line: &Value| line["ns_per_unit"].as_f64().unwrap_or(f64::NAN);
-        let of = |peer: &str| own.iter().filter(timed).find(|line| line["peer"] == peer).map(time);
+        let of =
+            |peer: &str| own.iter().filter(timed).filter(|line| line["peer"] == peer).map(time).min_by(f64::total_cmp);
         let best =
             peers.iter().filter(timed).min_by(|a, b| time(a).total_cmp(&time(b))).ok_or("no peer ran a workload")?;
         let [bare, plain, asynchronous] =
