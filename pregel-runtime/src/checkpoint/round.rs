@@ -49,7 +49,7 @@ impl Round {
     /// The place of the run's last receipt and what that says, once the run has ended.
     pub(crate) fn end(&self, saver: &dyn Saver) -> Result<Option<(u64, End)>, Error> {
         let Some(Receipt::EndedAt(seq)) = self.receipt(saver, self.signpost())? else { return Ok(None) };
-        let Some(Receipt::Ended(end)) = self.receipt(saver, seq)? else { return Ok(None) };
+        let Some(Receipt::Ended(end, _)) = self.receipt(saver, seq)? else { return Ok(None) };
         Ok(Some((seq, end)))
     }
 
@@ -69,7 +69,7 @@ impl Round {
                 let width = tickets.len() as u32;
                 Ok(Next::Tasks(Round { lane: self.lane + u64::from(width) + 1, width, ..self.clone() }, tickets))
             }
-            Receipt::Ended(end) => Ok(Next::End(end)),
+            Receipt::Ended(end, _) => Ok(Next::End(end)),
             _ => Err(corrupt(lane::last(self.lane), "it is not the receipt of a round")),
         }
     }
@@ -81,14 +81,20 @@ impl Round {
 
     pub(crate) fn terms(&self, saver: &dyn Saver) -> Result<Arc<Terms>, Error> {
         match self.receipt(saver, self.opening())? {
-            Some(Receipt::Handed(_, terms)) if terms.token == self.token => Ok(Arc::new(terms)),
+            Some(Receipt::Handed(_, terms)) => Ok(Arc::new(terms)),
             _ => Err(SaverError::ClaimLost.into()),
         }
     }
 
     fn receipt(&self, saver: &dyn Saver, seq: u64) -> Result<Option<Receipt>, Error> {
         let found = saver.read(&self.thread, &Query { namespace: Some(""), seqs: seq..=seq, ..Query::ALL })?;
-        Ok(found.first().map(Receipt::of).transpose()?.flatten())
+        match found.first().map(Receipt::of).transpose()?.flatten() {
+            // Another run has taken the thread, and come to the same place.
+            Some(Receipt::Handed(_, Terms { token, .. }) | Receipt::Ended(_, token)) if token != self.token => {
+                Err(SaverError::ClaimLost.into())
+            }
+            receipt => Ok(receipt),
+        }
     }
 }
 
@@ -241,7 +247,8 @@ pub(crate) struct Stop {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Receipt {
     Handed(Tickets, Terms),
-    Ended(End),
+    /// With the token of its run.
+    Ended(End, u64),
     EndedAt(u64),
     Stopped(TaskKey, Stop),
 }

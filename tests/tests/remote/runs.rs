@@ -1,6 +1,7 @@
 //! How a remote run begins, is followed and ends.
 
 use pregel_runtime::Error;
+use pregel_runtime::checkpoint::{Saver, SaverError};
 use pregel_runtime::prelude::*;
 use pregel_runtime::remote::{End, Next, is_passing};
 
@@ -84,6 +85,29 @@ async fn a_failure_outranks_a_question_and_names_its_node() {
     let message = "graph `Refund`, step 1: node `audit` failed: nothing to refund".to_owned();
     assert_eq!((end, status(&graph)), (End::Failed { node: Some("audit".into()), message }, ThreadStatus::Failed));
     assert!(remote.output(&last).await.unwrap_err().to_string().contains("nothing to refund"));
+}
+
+#[tokio::test]
+async fn a_run_that_lost_its_thread_does_not_take_the_next_run_for_itself() {
+    for is_deleted in [false, true] {
+        let saver = MemorySaver::new();
+        let graph = Refund::with_context(Desk::open()).saver(saver.clone()).thread("t");
+        let remote = graph.remote().unwrap();
+        let (lost, tickets) = handed(&remote, &remote.begin(RefundInput { amount: 5 }).await.unwrap()).await;
+        // In memory a claim never lapses by itself.
+        saver.abandon("t", serde_json::to_value(&lost).unwrap()["token"].as_u64().unwrap());
+        if is_deleted {
+            graph.delete_thread().unwrap();
+        }
+        finish(&remote, remote.begin(RefundInput { amount: 6 }).await.unwrap()).await;
+        let errors = [
+            remote.advance(&lost).await.unwrap_err(),
+            remote.run_task(&lost, &tickets.get(0).unwrap(), &RunControl::new()).await.unwrap_err(),
+            remote.follow(&lost).await.unwrap_err(),
+            remote.end(&lost).await.unwrap_err(),
+        ];
+        assert!(errors.iter().all(|error| matches!(error, Error::Saver(SaverError::ClaimLost))), "{errors:?}");
+    }
 }
 
 graph! {

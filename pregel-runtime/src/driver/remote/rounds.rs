@@ -151,7 +151,7 @@ async fn plan(
             let tickets = Tickets::of(unfinished().filter(|task| !stops.contains_key(task)));
             let worst = unfinished().filter_map(|task| stops.get(&task)).min_by_key(|stop| stop.rank);
             return Ok(match worst.filter(|_| tickets.is_empty()) {
-                Some(stop) => (Receipt::Ended(stop.end.clone()), Some(stop.status)),
+                Some(stop) => (Receipt::Ended(stop.end.clone(), terms.token), Some(stop.status)),
                 None => (Receipt::Handed(tickets, Terms::clone(&terms)), None),
             });
         }
@@ -167,7 +167,7 @@ async fn plan(
         (_, true) => ThreadStatus::Done,
         _ => end.status(),
     };
-    Ok((Receipt::Ended(end), Some(status)))
+    Ok((Receipt::Ended(end, terms.token), Some(status)))
 }
 
 /// The tasks of the step that have stopped short in this run, and so are not to be handed out again.
@@ -189,7 +189,7 @@ pub(crate) fn stop(party: &Party, round: &Round, end: End) -> Result<End, Error>
             head => head?,
         };
         let journal = join(party, round, head);
-        close(&journal, round, lane::of(head), &Receipt::Ended(end.clone()))?;
+        close(&journal, round, lane::of(head), &Receipt::Ended(end.clone(), round.token))?;
         match journal.commit(Some(end.status())) {
             Err(SaverError::ClaimLost) => {}
             stopped => return Ok(stopped.map(|()| end)?),
